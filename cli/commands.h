@@ -1,0 +1,9 @@
+// The commands. Each takes its own name as argv[0] and returns the exit status.
+#pragma once
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_INCOMPLETE = 3,
+};

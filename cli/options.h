@@ -1,0 +1,46 @@
+// Command lines. A command lists its options once, and gets parsing and --help from the list.
+#pragma once
+
+#include "base/error.h"
+#include "client/symd.h"
+
+/** Stores an option's value in `target`. `text` is NULL for an option that takes none. */
+typedef enum status cli_setter(const char *text, struct error *err, void *target);
+
+cli_setter cli_set_flag;     // bool
+cli_setter cli_set_text;     // const char *
+cli_setter cli_set_duration; // int64_t, in nanoseconds
+
+struct cli_option {
+    const char *name;
+    const char *value_name; // NULL if it takes no value.
+    cli_setter *set;
+    void *target;
+    const char *help;
+    char letter; // The short form, or 0.
+};
+
+/** What every command that needs symbols is told. */
+struct cli_symbol_options {
+    struct symd_options client; // Ready for symd_client_create().
+    int64_t deadline;           // How long the command may wait in all, in nanoseconds.
+    bool strict;
+};
+
+struct cli_syntax {
+    const char *usage;       // "translate [OPTION...] TRACE..."
+    const char *description; // Whole lines, printed before the options.
+    const char *examples;    // Whole lines, printed after them.
+    const struct cli_option *options;
+    size_t option_count;
+    struct cli_symbol_options *symbols; // If set, the common options are accepted and stored here.
+};
+
+struct cli_operands {
+    char **items;
+    size_t count;
+};
+
+/** Parses the options, which may follow operands. For --help it prints the help and exits. */
+MUST_USE enum status cli_parse(const struct cli_syntax *syntax, int argc, char **argv,
+                               struct error *err, struct cli_operands *operands);

@@ -1,0 +1,148 @@
+/**
+ * libsymd: resolves addresses to function names and source lines through the symd daemon.
+ *
+ * Every call may be made from any thread, and none waits past the time that it is given.
+ */
+#ifndef SYMD_H
+#define SYMD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SYMD_API __attribute__((visibility("default")))
+
+/** How the search for one module's symbols ended. */
+enum symd_status {
+    SYMD_FOUND,
+    SYMD_PENDING,     /**< Time ran out. The daemon carries on, so ask again later. */
+    SYMD_NOT_FOUND,   /**< No source has the file. */
+    SYMD_DENIED,      /**< A source wants a login, or refused ours. */
+    SYMD_UNREACHABLE, /**< A source, or the daemon, could not be asked. */
+    SYMD_MALFORMED,   /**< The file is damaged or cut short. */
+    SYMD_MISMATCHED,  /**< The file belongs to another build. */
+    SYMD_UNSUPPORTED, /**< The file is of a kind that symd does not read. */
+    SYMD_OVER_LIMIT,  /**< Reading the file took too much time or memory. */
+    SYMD_NO_IDENTITY, /**< The module came with neither an identity nor a file. */
+};
+
+/** How much is known about an address. Better is greater. */
+enum symd_quality {
+    SYMD_QUALITY_NONE,
+    SYMD_QUALITY_EXPORT,   /**< From an image's export or unwind table. */
+    SYMD_QUALITY_PUBLIC,   /**< From a linker symbol, whose end is inferred. */
+    SYMD_QUALITY_FUNCTION, /**< From a record that gives the function's extent. */
+    SYMD_QUALITY_LINES,    /**< The same, with file and line. */
+};
+
+/** How far the modules of a waiting call have come. */
+struct symd_progress {
+    size_t modules, finished, downloading, indexing;
+    uint64_t bytes_downloaded, bytes_expected;
+};
+
+/** Zero it, set `size`, then set what you need. Each NULL takes the default in brackets. */
+struct symd_options {
+    size_t size;             /**< sizeof(struct symd_options), so that fields can be added. */
+    const char *symbol_path; /**< [_NT_ALT_SYMBOL_PATH, then _NT_SYMBOL_PATH] */
+    const char *cache_dir;   /**< [SYMD_CACHE_DIR, or symd in the user's cache folder] */
+    const char *server;      /**< [SYMD_SERVER, or the per-user daemon, started if need be] */
+    const char *program;     /**< The symd executable that is started. [symd on PATH] */
+    bool offline;            /**< Contact no symbol server. */
+    bool refresh;            /**< Ask again, once for each module, past remembered misses. */
+
+    /** Called on the waiting thread, several times a second. [nothing] */
+    void (*on_progress)(void *context, const struct symd_progress *progress);
+    /** Called once for each remark on the symbol path, such as a skipped element. [nothing] */
+    void (*on_warning)(void *context, const char *message);
+    void *context;
+};
+
+/** A symbol file on this machine. It answers only the calls that name it. */
+struct symd_file {
+    const char *path;
+    const char *member; /**< The file's name inside the zip archive at `path`, or NULL. */
+};
+
+/** One module, and the addresses to resolve in it. Text that is not known is NULL. */
+struct symd_module {
+    const char *debug_file; /**< "ntdll.pdb" */
+    const char *debug_id;   /**< The GUID and age, as a symbol store spells them. */
+    const char *code_file;  /**< "ntdll.dll" */
+    const char *code_id;    /**< The link time and size, as a symbol store spells them. */
+
+    /** Tried in order before the symbol path. Without a `debug_id`, the first is taken as it is. */
+    const struct symd_file *files;
+    size_t file_count;
+
+    uint64_t weight;           /**< Heavier modules are fetched first. */
+    const uint64_t *addresses; /**< Relative to the image base, and looked up as given. */
+    size_t address_count;
+};
+
+/** Text is valid UTF-8 with no control characters, and ends with a NUL. */
+struct symd_frame {
+    const char *function; /**< The qualified name, without arguments. */
+    const char *file;     /**< Empty if unknown. */
+    uint32_t function_length, file_length;
+    uint32_t line;                   /**< 0 if unknown. */
+    const struct symd_frame *caller; /**< The frame that this one was inlined into, or NULL. */
+};
+
+struct symd_answer {
+    const struct symd_frame *frame; /**< The innermost frame; NULL if the address has no name. */
+    const char *const *aliases;     /**< Other functions at this address, up to a NULL; or NULL. */
+    uint32_t offset;                /**< Into the function that physically holds the address. */
+    enum symd_quality quality;
+};
+
+/** What became of one module. */
+struct symd_symbols {
+    enum symd_status status;
+    const char *detail; /**< Unless found: what happened, or the stage at which time ran out. */
+    const struct symd_answer *answers; /**< One for each address; NULL unless found. */
+};
+
+struct symd_error {
+    char message[768];
+};
+
+struct symd_client;
+struct symd_result;
+
+/** Copies the options and contacts nothing. Returns NULL and fills `error` if they are wrong. */
+SYMD_API struct symd_client *symd_client_create(const struct symd_options *options,
+                                                struct symd_error *error);
+SYMD_API void symd_client_destroy(struct symd_client *client);
+
+/**
+ * Resolves a batch, waiting at most `timeout_ms` for downloads, indexing and the daemon.
+ *
+ * It always returns a result, in which each module has its answers or the reason why not.
+ */
+SYMD_API struct symd_result *symd_resolve(struct symd_client *client,
+                                          const struct symd_module *modules, size_t module_count,
+                                          int64_t timeout_ms);
+
+/** The outcome for the nth module of the batch, valid until the result is destroyed. */
+SYMD_API const struct symd_symbols *symd_result_symbols(const struct symd_result *result,
+                                                        size_t nth);
+SYMD_API void symd_result_destroy(struct symd_result *result);
+
+/**
+ * Starts the daemon if need be and sets it fetching these modules, without waiting for them.
+ *
+ * Returns whether the daemon took the request within `timeout_ms`.
+ */
+SYMD_API bool symd_announce(struct symd_client *client, const struct symd_module *modules,
+                            size_t module_count, int64_t timeout_ms);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,5 @@
+symd_layer(index
+  SOURCES
+    identity.c
+    outcome.c
+  USES base)
