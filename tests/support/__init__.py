@@ -1,0 +1,1 @@
+"""Libraries that the tests, the demo and the benchmarks share."""
