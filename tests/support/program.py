@@ -87,7 +87,7 @@ class Program:
         """Starts a command in the background, with its output in pipes. `options` go to Popen."""
         environment = {name: str(value) for name, value in {**self.env, **(env or {})}.items()}
         self._cache_dirs.add(environment.get("SYMD_CACHE_DIR", ""))
-        defaults = {
+        defaults: dict[str, Any] = {
             "cwd": self.cwd,
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
