@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support.program import Program
+from support.etl import Trace
+from support.game import Game, Stacks
+from support.program import Argument, Program
 
 
 @pytest.fixture
@@ -26,3 +28,18 @@ def corpus() -> Path:
     if not folder:
         pytest.skip("SYMD_CORPUS does not name a corpus of real files")
     return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture
+def game() -> Game:
+    return Game()
+
+
+@pytest.fixture
+def stacks(symd: Program, tmp_path: Path) -> Stacks:
+    """Translates a generated trace to folded stacks of `module+0xoffset` frames."""
+
+    def translate(trace: Trace, *options: Argument) -> dict[str, int]:
+        return dict(symd.folded("--addresses", trace.write(tmp_path / "trace.etl"), *options))
+
+    return translate
