@@ -44,6 +44,12 @@ static inline struct map_slot *map_probe(const struct map *map, uint64_t key)
     return &map->slots[at];
 }
 
+/** Starts loading the slot of a key that is needed soon. The map must have slots. */
+static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+    __builtin_prefetch(&map->slots[map_mix(key) & (map->capacity - 1)]);
+}
+
 /** The value of `key`, or zero. */
 static inline uint32_t map_get(const struct map *map, uint64_t key)
 {

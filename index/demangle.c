@@ -1,0 +1,178 @@
+#include "index/demangle.h"
+
+#include "base/text.h"
+#include "index/llvm_names.h"
+
+#include <ctype.h>
+
+// LLVM recurses about once for each character, so this also bounds its use of the stack.
+#define LONGEST_MANGLED_NAME 4096
+#define RUST_HASH_DIGITS 16
+#define DOTNET_COLD "[COLD] "
+
+struct respelling {
+    const char *from, *to;
+};
+
+static const char *const data_prefixes[] = {
+    "??_C@",
+    "__real@",
+    "__xmm@",
+    "__ymm@",
+    "__zmm@",
+    "__mask@",
+    "__imp_",
+    "__IMPORT_DESCRIPTOR_",
+    "__NULL_IMPORT_DESCRIPTOR",
+    "\x7f",
+};
+
+// Where LLVM's wording differs from that of Microsoft's procedure records.
+static const struct respelling msvc_respellings[] = {
+    {", ", ","},
+    {" dtor'", " destructor'"},
+    {" ctor'", " constructor'"},
+    {" dtor iterator'", " destructor iterator'"},
+    {" ctor iterator'", " constructor iterator'"},
+    {" ctor closure'", " constructor closure'"},
+    {"operator>>", "operator>>"},
+    {"operator->", "operator->"},
+    {NULL, NULL},
+};
+
+static const struct respelling rust_escapes[] = {
+    {"..", "::"},   {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},  {"$RF$", "&"},
+    {"$BP$", "*"},  {"$SP$", "@"},  {"$C$", ","},   {"$u20$", " "}, {"$u21$", "!"}, {"$u22$", "\""},
+    {"$u27$", "'"}, {"$u2b$", "+"}, {"$u3b$", ";"}, {"$u3d$", "="}, {"$u5b$", "["}, {"$u5d$", "]"},
+    {"$u7b$", "{"}, {"$u7d$", "}"}, {"$u7e$", "~"}, {NULL, NULL},
+};
+
+static bool starts_with(struct bytes text, const char *prefix)
+{
+    return bytes_start_with(text, bytes_of(prefix));
+}
+
+/** Appends what `text` starts with, respelled if the table has it, and returns the rest. */
+static const char *add_next(struct buffer *out, const char *text, const struct respelling *table)
+{
+    for (; table->from; table++) {
+        if (text[0] == table->from[0] && strncmp(text, table->from, strlen(table->from)) == 0) {
+            buffer_add_text(out, table->to);
+            return text + strlen(table->from);
+        }
+    }
+    buffer_add_u8(out, (uint8_t)*text);
+    return text + 1;
+}
+
+static bool ends_with(const struct buffer *text, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return text->size >= size && memcmp(text->data + text->size - size, suffix, size) == 0;
+}
+
+static void add_msvc_name(struct buffer *out, const char *text)
+{
+    while (*text) {
+        size_t plain = strcspn(text, ", o>");
+        buffer_add(out, text, plain);
+        text += plain;
+        if ((*text == '>' && ends_with(out, ">")) ||
+            ((*text == '>' || *text == ',') && ends_with(out, " const")))
+            buffer_add_u8(out, ' ');
+        if (*text)
+            text = add_next(out, text, msvc_respellings);
+    }
+}
+
+/** Rust's older scheme is Itanium's with escapes, and a hash as the last part. */
+static char *find_rust_hash(char *text)
+{
+    char *last = strrchr(text, ':');
+    bool is_hash = last && last > text && last[1] == 'h' && strlen(last + 2) == RUST_HASH_DIGITS &&
+                   strspn(last + 2, "0123456789abcdef") == RUST_HASH_DIGITS;
+    return is_hash ? last - 1 : NULL;
+}
+
+static void add_itanium_name(struct buffer *out, char *text)
+{
+    char *hash = find_rust_hash(text);
+    if (!hash) {
+        buffer_add_text(out, text);
+        return;
+    }
+    *hash = '\0';
+    for (const char *at = text; *at;) {
+        // An underscore is put before a part that would start with an escape.
+        at += at[0] == '_' && at[1] == '$' && (at == text || at[-1] == ':');
+        at = add_next(out, at, rust_escapes);
+    }
+}
+
+/** Takes off what a calling convention added: _f, _f@8, @f@8 or f@@8. */
+static struct bytes undecorate(struct bytes name, enum demangle_style style)
+{
+    size_t end = name.size;
+    while (end > 0 && isdigit(name.data[end - 1]))
+        end--;
+    bool has_size = end > 2 && end < name.size && name.data[end - 1] == '@';
+    if (has_size && name.data[end - 2] == '@')
+        return (struct bytes){name.data, end - 2};
+    if (style == DEMANGLE_X86 && name.size > 1 &&
+        (name.data[0] == '_' || (name.data[0] == '@' && has_size)))
+        return (struct bytes){name.data + 1, (has_size ? end - 1 : name.size) - 1};
+    return name;
+}
+
+/** Returns whether a demangler knew the name. */
+static bool add_demangled(struct buffer *out, struct bytes name, bool *is_data)
+{
+    bool is_msvc = starts_with(name, "?"), is_itanium = starts_with(name, "_Z");
+    if (name.size > LONGEST_MANGLED_NAME || !(is_msvc || is_itanium || starts_with(name, "_R")))
+        return false;
+    char mangled[LONGEST_MANGLED_NAME + 1];
+    memcpy(mangled, name.data, name.size);
+    mangled[name.size] = '\0';
+
+    AUTO_FREE char *text = is_msvc      ? llvm_name_from_msvc(mangled, is_data)
+                           : is_itanium ? llvm_name_from_itanium(mangled, is_data)
+                                        : llvm_name_from_rust(mangled);
+    if (!text)
+        return *is_data;
+    if (is_msvc)
+        add_msvc_name(out, text);
+    else if (is_itanium)
+        add_itanium_name(out, text);
+    else
+        buffer_add_text(out, text);
+    return true;
+}
+
+/** Precompiled .NET code is named "[COLD] Type.Method(arguments)$#assembly#token". */
+static struct bytes reduce_dotnet_name(struct bytes name)
+{
+    const uint8_t *end = memmem(name.data, name.size, ")$#", 3);
+    if (!end)
+        return name;
+    const uint8_t *start = name.data + (starts_with(name, DOTNET_COLD) ? strlen(DOTNET_COLD) : 0);
+    for (int depth = 1; end > start && depth > 0;) {
+        end--;
+        depth += (*end == ')') - (*end == '(');
+    }
+    return end > start ? (struct bytes){start, (size_t)(end - start)} : name;
+}
+
+bool demangle_function(struct bytes name, enum demangle_style style, struct buffer *out)
+{
+    if (name.size == 0)
+        return false;
+    for (size_t i = 0; i < ARRAY_COUNT(data_prefixes); i++) {
+        if (starts_with(name, data_prefixes[i]))
+            return false;
+    }
+    bool is_data = false;
+    struct bytes bare = starts_with(name, "?") ? name : undecorate(reduce_dotnet_name(name), style);
+    if (!add_demangled(out, bare, &is_data))
+        buffer_add(out, bare.data, bare.size);
+    return !is_data;
+}
