@@ -30,13 +30,17 @@ static const char *const data_prefixes[] = {
 // Where LLVM's wording differs from that of Microsoft's procedure records.
 static const struct respelling msvc_respellings[] = {
     {", ", ","},
-    {" dtor'", " destructor'"},
-    {" ctor'", " constructor'"},
-    {" dtor iterator'", " destructor iterator'"},
-    {" ctor iterator'", " constructor iterator'"},
-    {" ctor closure'", " constructor closure'"},
+    {"class ", ""},
+    {"struct ", ""},
+    {"union ", ""},
+    {"dtor'", "destructor'"},
+    {"ctor'", "constructor'"},
+    {"dtor iterator'", "destructor iterator'"},
+    {"ctor iterator'", "constructor iterator'"},
+    {"ctor closure'", "constructor closure'"},
+    {"__cdecl *", "__cdecl*"},
+    {"__stdcall *", "__stdcall*"},
     {"operator>>", "operator>>"},
-    {"operator->", "operator->"},
     {NULL, NULL},
 };
 
@@ -52,17 +56,17 @@ static bool starts_with(struct bytes text, const char *prefix)
     return bytes_start_with(text, bytes_of(prefix));
 }
 
-/** Appends what `text` starts with, respelled if the table has it, and returns the rest. */
-static const char *add_next(struct buffer *out, const char *text, const struct respelling *table)
+/** If the table has what `*text` starts with, appends its other spelling and moves past it. */
+static bool respell(struct buffer *out, const char **text, const struct respelling *table)
 {
     for (; table->from; table++) {
-        if (text[0] == table->from[0] && strncmp(text, table->from, strlen(table->from)) == 0) {
+        if (**text == table->from[0] && strncmp(*text, table->from, strlen(table->from)) == 0) {
             buffer_add_text(out, table->to);
-            return text + strlen(table->from);
+            *text += strlen(table->from);
+            return true;
         }
     }
-    buffer_add_u8(out, (uint8_t)*text);
-    return text + 1;
+    return false;
 }
 
 static bool ends_with(const struct buffer *text, const char *suffix)
@@ -71,17 +75,27 @@ static bool ends_with(const struct buffer *text, const char *suffix)
     return text->size >= size && memcmp(text->data + text->size - size, suffix, size) == 0;
 }
 
+/** Microsoft writes `A<B<int> >`, `char * * const` and `A<int const >`. */
+static bool needs_space(const struct buffer *out, char next)
+{
+    if (ends_with(out, "*"))
+        return next == '*' || next == '&' || isalpha((uint8_t)next);
+    return (next == '>' && ends_with(out, ">")) ||
+           ((next == '>' || next == ',') && ends_with(out, " const") && !ends_with(out, "* const"));
+}
+
 static void add_msvc_name(struct buffer *out, const char *text)
 {
     while (*text) {
-        size_t plain = strcspn(text, ", o>");
-        buffer_add(out, text, plain);
-        text += plain;
-        if ((*text == '>' && ends_with(out, ">")) ||
-            ((*text == '>' || *text == ',') && ends_with(out, " const")))
+        if (needs_space(out, *text))
             buffer_add_u8(out, ' ');
-        if (*text)
-            text = add_next(out, text, msvc_respellings);
+        size_t word = 0;
+        while (isalnum((uint8_t)text[word]) || text[word] == '_')
+            word++;
+        if (!respell(out, &text, msvc_respellings)) {
+            buffer_add(out, text, MAX(word, 1));
+            text += MAX(word, 1);
+        }
     }
 }
 
@@ -105,7 +119,8 @@ static void add_itanium_name(struct buffer *out, char *text)
     for (const char *at = text; *at;) {
         // An underscore is put before a part that would start with an escape.
         at += at[0] == '_' && at[1] == '$' && (at == text || at[-1] == ':');
-        at = add_next(out, at, rust_escapes);
+        if (!respell(out, &at, rust_escapes))
+            buffer_add_u8(out, (uint8_t)*at++);
     }
 }
 
@@ -134,11 +149,15 @@ static bool add_demangled(struct buffer *out, struct bytes name, bool *is_data)
     memcpy(mangled, name.data, name.size);
     mangled[name.size] = '\0';
 
-    AUTO_FREE char *text = is_msvc      ? llvm_name_from_msvc(mangled, is_data)
-                           : is_itanium ? llvm_name_from_itanium(mangled, is_data)
-                                        : llvm_name_from_rust(mangled);
+    struct llvm_name found = is_msvc      ? llvm_name_from_msvc(mangled)
+                             : is_itanium ? llvm_name_from_itanium(mangled)
+                                          : llvm_name_from_rust(mangled);
+    AUTO_FREE char *text = found.text;
+    *is_data = found.is_data;
     if (!text)
-        return *is_data;
+        return found.is_data;
+    if (found.is_thunk)
+        buffer_add_text(out, DEMANGLE_THUNK_PREFIX);
     if (is_msvc)
         add_msvc_name(out, text);
     else if (is_itanium)

@@ -5,6 +5,9 @@
 
 #include "base/buffer.h"
 
+/** Comes before the name of the function that a thunk jumps to. */
+#define DEMANGLE_THUNK_PREFIX "[thunk]:"
+
 enum demangle_style {
     DEMANGLE_PLAIN,
     DEMANGLE_X86, // C names are decorated too, as _f, _f@8 or @f@8.

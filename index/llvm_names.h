@@ -1,16 +1,20 @@
-// LLVM's demanglers, which are C++. Each call returns a name to free(), or NULL if it cannot read
-// it.
+// LLVM's demanglers, which are C++.
 #pragma once
 
 #include <stdbool.h>
+
+struct llvm_name {
+    char *text; // To free(). NULL for data, and for a name that cannot be read.
+    bool is_data, is_thunk;
+};
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-char *llvm_name_from_msvc(const char *mangled, bool *is_data);
-char *llvm_name_from_itanium(const char *mangled, bool *is_data);
-char *llvm_name_from_rust(const char *mangled);
+struct llvm_name llvm_name_from_msvc(const char *mangled);
+struct llvm_name llvm_name_from_itanium(const char *mangled);
+struct llvm_name llvm_name_from_rust(const char *mangled);
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,7 @@ void compiland_reader_deinit(struct compiland_reader *reader)
     records_deinit(&reader->records);
     lines_deinit(&reader->lines);
     inlinee_namer_deinit(&reader->namer);
+    imports_deinit(&reader->imports);
     map_deinit(&reader->sharers);
     map_deinit(&reader->sharers_seen);
     VECTOR_FREE(&reader->pieces);
@@ -74,8 +75,13 @@ static enum status add_site(struct compiland_reader *reader, const struct inline
 {
     struct inlinee *inlinee = lines_inlinee(&reader->lines, site->inlinee);
     if (inlinee->name == 0) {
+        const struct pdb_tables *pdb = reader->pdb;
+        uint32_t id = site->inlinee;
+        if (imports_hold(id))
+            TRY(imports_resolve(&reader->imports, &pdb->msf, &pdb->dbi, pdb->paths,
+                                reader->lines.imports, err, &id));
         struct bytes name;
-        TRY(inlinee_name(&reader->namer, site->inlinee, err, &name));
+        TRY(inlinee_name(&reader->namer, id, err, &name));
         inlinee->name = index_unit_add_string(reader->unit, name);
     }
     uint32_t call =
@@ -90,7 +96,8 @@ static enum status add_procedure(struct compiland_reader *reader, const struct p
     if (procedure->extent.size == 0)
         return STATUS_OK;
     // Assemblers, and compilers for the code that they make up, record the linker's name.
-    bool is_mangled = procedure->is_thunk || bytes_start_with(procedure->name, bytes_of("?"));
+    bool is_mangled = bytes_start_with(procedure->name, bytes_of("?")) ||
+                      bytes_start_with(procedure->name, bytes_of("_ZN"));
     uint32_t name = is_mangled ? add_linker_name(reader, procedure->name) : 0;
     if (name == 0)
         name = index_unit_add_string(reader->unit, procedure->name);
@@ -153,12 +160,11 @@ enum status compiland_read(struct compiland_reader *reader, const struct pdb_tab
     reader->namer.ids = &pdb->ids;
 
     const struct dbi_compiland *sizes = &pdb->dbi.compilands.items[compiland];
-    uint64_t lines_offset = (uint64_t)sizes->symbols_size + sizes->old_lines_size;
     struct bytes stream;
-    TRY(msf_read(&pdb->msf, sizes->stream, 0, lines_offset + sizes->lines_size,
+    TRY(msf_read(&pdb->msf, sizes->stream, 0, sizes->lines_offset + sizes->lines_size,
                  &reader->stream_copy, err, &stream));
     struct bytes symbols = {stream.data, sizes->symbols_size};
-    struct bytes lines = {stream.data + lines_offset, sizes->lines_size};
+    struct bytes lines = {stream.data + sizes->lines_offset, sizes->lines_size};
     TRY(records_load(&reader->records, symbols, &pdb->sections, err));
     TRY(lines_load(&reader->lines, lines, &pdb->sections, unit, err));
     return add_functions(reader, err);

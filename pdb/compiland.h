@@ -1,6 +1,7 @@
 // Describes one compiland's functions to the index builder.
 #pragma once
 
+#include "pdb/imports.h"
 #include "pdb/inlinees.h"
 #include "pdb/lines.h"
 #include "pdb/publics.h"
@@ -26,6 +27,7 @@ struct compiland_reader {
     struct records records;
     struct lines lines;
     struct inlinee_namer namer;
+    struct imports imports;
     struct map sharers, sharers_seen; // How many pieces start at each address.
     VECTOR(struct extent) pieces;     // Of the function being described.
 };

@@ -59,11 +59,12 @@ static enum status read_compilands(const struct msf *msf, struct bytes list, str
         cursor_skip(&c, 34); // Its first contribution, and flags.
         compiland.stream = cursor_u16(&c);
         compiland.symbols_size = cursor_u32(&c);
-        compiland.old_lines_size = cursor_u32(&c);
+        // Lines in the format of Visual C++ 7 lie between.
+        compiland.lines_offset = (uint64_t)compiland.symbols_size + cursor_u32(&c);
         compiland.lines_size = cursor_u32(&c);
         cursor_skip(&c, 16); // About its source files.
-        cursor_string(&c);   // The object file.
-        cursor_string(&c);   // Its library.
+        compiland.name = cursor_string(&c);
+        cursor_string(&c); // Its library.
         if (c.overrun)
             return PDB_DAMAGED(err, "its list of compilands is cut short");
         cursor_skip(&c, MIN(-(size_t)(c.pos - list.data) & 3, cursor_left(&c)));

@@ -16,10 +16,12 @@ enum dbi_extra {
     DBI_ORIGINAL_SECTIONS = 10,
 };
 
-/** An object file that the linker took in. Its stream has symbols, old lines, then lines. */
+/** An object file that the linker took in. Its stream starts with its symbols. */
 struct dbi_compiland {
+    struct bytes name;
     uint16_t stream;
-    uint32_t symbols_size, old_lines_size, lines_size;
+    uint32_t symbols_size, lines_size;
+    uint64_t lines_offset;
 };
 
 struct dbi {

@@ -1,13 +1,7 @@
 #include "pdb/lines.h"
 
-#include "base/cursor.h"
 #include "base/search.h"
-
-enum subsection_kind {
-    DEBUG_S_LINES = 0xf2,
-    DEBUG_S_FILECHKSMS = 0xf4,
-    DEBUG_S_INLINEELINES = 0xf6,
-};
+#include "pdb/subsections.h"
 
 #define HAS_COLUMNS 1
 #define HAS_EXTRA_FILES 1
@@ -69,20 +63,20 @@ enum status lines_load(struct lines *lines, struct bytes subsections,
                        const struct sections *sections, struct index_unit *unit, struct error *err)
 {
     lines->unit = unit;
-    lines->checksums = (struct bytes){0};
+    lines->checksums = lines->imports = (struct bytes){0};
     lines->files.count = lines->tables.count = lines->inlinees.count = 0;
     map_deinit(&lines->inlinee_by_id);
     for (struct cursor c = cursor_over(subsections); cursor_left(&c) > 0;) {
-        uint32_t kind = cursor_u32(&c);
-        uint32_t size = cursor_u32(&c);
-        struct cursor body = cursor_over(cursor_bytes(&c, size));
-        cursor_skip(&c, MIN(-size & 3, cursor_left(&c)));
+        struct cursor body;
+        uint32_t kind = subsection_next(&c, &body);
         if (kind == DEBUG_S_LINES)
             read_table(lines, sections, &body);
         else if (kind == DEBUG_S_INLINEELINES)
             read_inlinees(lines, &body);
         else if (kind == DEBUG_S_FILECHKSMS)
             lines->checksums = cursor_rest(&body);
+        else if (kind == DEBUG_S_CROSSSCOPEIMPORTS)
+            lines->imports = cursor_rest(&body);
         if (c.overrun || body.overrun || kind == 0)
             return PDB_DAMAGED(err, "line information is cut short");
     }
@@ -158,20 +152,38 @@ static enum status add_table(struct lines *lines, struct line_table *table, stru
     return STATUS_OK;
 }
 
+/** Picks from several tables that start where the piece does. Returns NULL rather than guess. */
+static struct line_table *own_table(struct line_table *tables, size_t count, struct extent piece,
+                                    uint32_t nth, uint32_t sharers)
+{
+    if (count == sharers)
+        return &tables[nth];
+    // The arm64 assembler can put the tables of all a file's functions at one address.
+    struct line_table *found = NULL;
+    size_t matches = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (tables[i].extent.size == piece.size) {
+            found = &tables[i];
+            matches++;
+        }
+    }
+    return matches == 1 ? found : NULL;
+}
+
 enum status lines_add(struct lines *lines, struct extent piece, uint32_t nth, uint32_t sharers,
                       struct error *err)
 {
     struct line_table *tables = lines->tables.items;
     size_t count = lines->tables.count;
-    size_t after = SEARCH_FIRST(i, count, tables[i].extent.address > piece.address);
-    size_t at = after;
-    if (after > 0) {
-        uint32_t nearest = tables[after - 1].extent.address;
-        at = SEARCH_FIRST(i, after, tables[i].extent.address >= nearest);
-        if (sharers > 1 && nearest == piece.address && after - at > 1)
-            return after - at == sharers ? add_table(lines, &tables[at + nth], piece, err)
-                                         : STATUS_OK;
+    size_t at = SEARCH_FIRST(i, count, tables[i].extent.address >= piece.address);
+    size_t here = SEARCH_FIRST(i, count - at, tables[at + i].extent.address > piece.address);
+    if (here > 1) {
+        struct line_table *table = own_table(&tables[at], here, piece, nth, sharers);
+        return table ? add_table(lines, table, piece, err) : STATUS_OK;
     }
+    // A table that starts earlier may be that of a whole section.
+    if (here == 0 && at > 0)
+        at--;
     for (; at < count && tables[at].extent.address < piece.address + piece.size; at++)
         TRY(add_table(lines, &tables[at], piece, err));
     return STATUS_OK;

@@ -21,7 +21,7 @@ struct inlinee {
 struct lines {
     struct index_unit *unit;
     struct bytes paths; // The PDB's table of strings.
-    struct bytes checksums;
+    struct bytes checksums, imports;
     VECTOR(uint32_t) files;           // The unit's string for each fourth byte of the checksums.
     VECTOR(struct line_table) tables; // In address order, then as they were found.
     VECTOR(struct inlinee) inlinees;

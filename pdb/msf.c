@@ -1,6 +1,7 @@
 #include "pdb/msf.h"
 
 #include "base/cursor.h"
+#include "pdb/msfz.h"
 
 #include <inttypes.h>
 
@@ -102,6 +103,9 @@ static enum status read_directory(struct msf *msf, struct cursor *header, uint32
 
 enum status msf_open(struct bytes file, struct error *err, struct msf *msf)
 {
+    msf->file = file;
+    if (msfz_is_signed(file))
+        return msfz_open(msf, err);
     struct cursor c = cursor_over(file);
     struct bytes signature = {(const uint8_t *)SIGNATURE, sizeof(SIGNATURE)};
     if (!bytes_equal(cursor_bytes(&c, signature.size), signature))
@@ -118,13 +122,13 @@ enum status msf_open(struct bytes file, struct error *err, struct msf *msf)
     if (whole_size > file.size)
         return FAIL(err, STATUS_MALFORMED, "the PDB is cut short: it has %zu of %" PRIu64 " bytes",
                     file.size, whole_size);
-    msf->file = file;
     msf->page_shift = (unsigned)__builtin_ctz(page_size);
     return read_directory(msf, &c, directory_size, err);
 }
 
 void msf_close(struct msf *msf)
 {
+    msfz_close(&msf->compressed);
     free(msf->streams);
     buffer_deinit(&msf->directory);
     *msf = (struct msf){0};
@@ -135,6 +139,8 @@ enum status msf_read(const struct msf *msf, uint32_t stream, uint64_t offset, ui
 {
     if (offset + size > msf_size(msf, stream))
         return PDB_DAMAGED(err, "stream %u ends before offset %" PRIu64, stream, offset + size);
+    if (msf->compressed && size > 0)
+        return msfz_read(msf, stream, offset, size, scratch, err, part);
     *part = gather(msf, size > 0 ? msf->streams[stream].pages : NULL, offset, size, scratch);
     return STATUS_OK;
 }

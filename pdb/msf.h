@@ -21,6 +21,7 @@ struct msf {
     uint32_t stream_count;
     struct msf_stream *streams;
     struct buffer directory;
+    struct msfz *compressed; // NULL unless the container is MSFZ, which has no pages.
 };
 
 /** `msf` must be zeroed, and needs msf_close() even if this fails. */

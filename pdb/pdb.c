@@ -5,7 +5,6 @@
 #include "pdb/compiland.h"
 
 #define PATHS_SIGNATURE 0xeffeeffe
-#define THUNK_PREFIX "[thunk]:"
 
 struct reading {
     struct pdb_tables pdb;
@@ -89,7 +88,7 @@ static enum status name_trampolines(void *context, __attribute__((unused)) size_
             if (target.size == 0)
                 continue;
             name.size = 0;
-            buffer_add_text(&name, THUNK_PREFIX);
+            buffer_add_text(&name, DEMANGLE_THUNK_PREFIX);
             buffer_add(&name, target.data, target.size);
             index_unit_begin_function(unit,
                                       (struct index_function){

@@ -80,20 +80,27 @@ static void sort_symbols(symbol_list *symbols)
     }
 }
 
-static void apply_unwind_tables(struct publics *publics, const struct unwind *unwind)
+static void bound_symbols(struct publics *publics, const struct unwind *unwind)
 {
     VECTOR_FOR (symbol, &publics->symbols) {
         uint32_t address = (uint32_t)symbol->address;
         symbol->max_size = MIN(symbol->max_size, unwind_limit(unwind, address) - address);
     }
-    VECTOR_FOR (range, &unwind->ranges) {
-        const struct index_symbol *owners;
-        size_t count =
-            range->entry == range->start ? 0 : publics_at(publics, range->entry, &owners);
-        for (size_t i = 0; i < count; i++)
+}
+
+/** Names a range that continues a function as that function's publics do. */
+static void add_part(struct publics *publics, const struct sections *sections,
+                     const struct unwind_range *range)
+{
+    const struct index_symbol *owners;
+    uint32_t entry = sections_original(sections, range->entry, 1).address;
+    size_t count = publics_at(publics, entry, &owners);
+    for (uint32_t at = range->start; at < range->end && count > 0;) {
+        struct extent run = sections_original(sections, at, range->end - at);
+        for (size_t i = 0; i < count && run.address != 0; i++)
             VECTOR_PUSH(&publics->parts,
-                        (struct index_symbol){range->start, range->entry, range->end - range->start,
-                                              owners[i].name});
+                        (struct index_symbol){run.address, entry, run.size, owners[i].name});
+        at += run.size;
     }
 }
 
@@ -111,12 +118,16 @@ enum status publics_open(const struct msf *msf, const struct dbi *dbi,
     TRY(status);
     sort_symbols(&publics->symbols);
 
-    // The unwind tables of a rearranged image hold final addresses, unlike the symbols.
-    if (sections->is_rearranged)
-        return STATUS_OK;
     SCOPED(unwind_close) struct unwind unwind = {0};
     TRY(unwind_open(msf, dbi, err, &unwind));
-    apply_unwind_tables(publics, &unwind);
+    // The unwind tables hold final addresses, in which a rearranged function is not one run.
+    if (!sections->is_rearranged)
+        bound_symbols(publics, &unwind);
+    VECTOR_FOR (range, &unwind.ranges) {
+        if (range->entry != range->start && range->entry != 0)
+            add_part(publics, sections, range);
+    }
+    sort_symbols(&publics->parts);
     return STATUS_OK;
 }
 

@@ -58,7 +58,7 @@ static void read_procedure(struct walk *walk, struct cursor *c, bool is_thunk)
                 (struct procedure){
                     .extent = sections_locate(walk->sections, section, offset, size),
                     .name = cursor_string(c),
-                    .is_thunk = is_thunk,
+
                     .first_site = (uint32_t)walk->records->sites.count,
                 });
 }

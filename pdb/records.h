@@ -7,7 +7,6 @@
 struct procedure {
     struct extent extent; // Empty if the linker dropped it.
     struct bytes name;
-    bool is_thunk;                    // Its name is then the linker's.
     uint32_t first_site, site_count;  // Its inlined calls, each after its caller.
     uint32_t first_block, last_block; // Its separated blocks, counted from 1.
 };

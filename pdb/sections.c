@@ -137,6 +137,20 @@ void sections_close(struct sections *sections)
     VECTOR_FREE(&sections->moves);
 }
 
+struct extent sections_original(const struct sections *sections, uint32_t address, uint32_t size)
+{
+    if (!sections->is_rearranged)
+        return (struct extent){address, size};
+    const struct index_move *moves = sections->moves.items;
+    size_t at = SEARCH_FIRST(i, sections->moves.count, moves[i].to + moves[i].size > address);
+    if (at == sections->moves.count)
+        return (struct extent){0, size};
+    if (moves[at].to > address)
+        return (struct extent){0, MIN(size, (uint32_t)moves[at].to - address)};
+    uint32_t skip = address - (uint32_t)moves[at].to;
+    return (struct extent){(uint32_t)moves[at].from + skip, MIN(size, moves[at].size - skip)};
+}
+
 const struct contribution *sections_contribution_from(const struct sections *sections,
                                                       uint32_t address)
 {

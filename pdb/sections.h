@@ -46,6 +46,12 @@ static inline struct extent sections_locate(const struct sections *sections, uin
     return (struct extent){section->address + offset, MIN(size, section->size - offset)};
 }
 
+/**
+ * Where the first of `size` bytes at a final address were before the image was rearranged, as many
+ * as moved together. The address is 0 for bytes that were added.
+ */
+struct extent sections_original(const struct sections *sections, uint32_t address, uint32_t size);
+
 /** The first contribution that ends above `address`, or NULL. It may start above it too. */
 const struct contribution *sections_contribution_from(const struct sections *sections,
                                                       uint32_t address);

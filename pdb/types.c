@@ -6,6 +6,8 @@
 #define HEADER_SIZE 56
 #define VERSION 20040203
 #define SMALLEST_RECORD 4
+#define USUAL_STRETCH (8 * KIB)
+#define CACHE_LINE 64
 
 static enum status add_landmark(struct types *types, uint32_t number, uint64_t offset,
                                 struct error *err)
@@ -74,6 +76,9 @@ static enum status find_offsets_near(const struct types *types, uint32_t number,
     struct bytes records;
     TRY(msf_read(types->msf, types->stream, from.offset, to.offset - from.offset, scratch, err,
                  &records));
+    // Each record's place depends on the last one's, so the processor cannot fetch ahead alone.
+    for (size_t at = 0; at < MIN(records.size, USUAL_STRETCH); at += CACHE_LINE)
+        __builtin_prefetch(records.data + at);
     struct cursor c = cursor_over(records);
     for (uint32_t at = from.number; at < to.number; at++) {
         uint32_t offset = from.offset + (uint32_t)(c.pos - records.data);

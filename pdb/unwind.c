@@ -58,7 +58,7 @@ static uint32_t find_entry(const struct blob *pdata, const struct blob *xdata, s
             continue;
         }
         c = blob_at(xdata, unwind_data);
-        if (!(cursor_u16(&c) & CHAINED))
+        if (!(cursor_u16(&c) & CHAINED)) // Also where the copy lacks the unwind data.
             return start;
         unsigned code_count = cursor_u16(&c) & 0xff;
         cursor_skip(&c, 2 * roundup(code_count, 2));
