@@ -81,11 +81,14 @@ class Program:
             "UBSAN_OPTIONS": f"{log}:print_stacktrace=1",
         }
 
+    def environment(self, extra: Environment | None = None) -> dict[str, str]:
+        return {name: str(value) for name, value in {**self.env, **(extra or {})}.items()}
+
     def start(
         self, *args: Argument, env: Environment | None = None, **options: Any
     ) -> subprocess.Popen[bytes]:
         """Starts a command in the background, with its output in pipes. `options` go to Popen."""
-        environment = {name: str(value) for name, value in {**self.env, **(env or {})}.items()}
+        environment = self.environment(env)
         self._cache_dirs.add(environment.get("SYMD_CACHE_DIR", ""))
         defaults: dict[str, Any] = {
             "cwd": self.cwd,

@@ -1,0 +1,82 @@
+"""Runs the benchmarks, and prints each one's ratio beside its peer."""
+
+import argparse
+import hashlib
+import importlib
+import os
+import shutil
+import sys
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.harness import Case, Context, Outcome, Row, run_case
+from support.program import ROOT, Program
+
+HERE = Path(__file__).parent
+LINE = "{:<41} {:>8} {:>8} {:>6} {:>6}  {:<8} {:>8} {:>6}  {}"
+HEADING = "", "wall ms", "CPU ms", "MiB", "daemon", "peer", "wall ms", "MiB", "symd / peer"
+
+
+def inputs_folder() -> Path:
+    """The folder of generated inputs, emptied if the code that generates them has changed."""
+    folder = ROOT / "build/bench"
+    sources = sorted([*HERE.glob("inputs/*.*"), *ROOT.glob("tests/support/etl/*.py")])
+    sources += sorted(ROOT.glob("tests/support/*_writer.py"))
+    stamp = folder / hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    if not stamp.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        stamp.touch()
+    return folder
+
+
+def all_rows(context: Context) -> list[Row]:
+    names = sorted(path.stem for path in HERE.glob("bench_*.py"))
+    return [row for name in names for row in importlib.import_module(f"bench.{name}").rows(context)]
+
+
+def describe(name: str, case: Case, outcome: Outcome) -> str:
+    own, peer, daemon_peak = outcome
+    ratios = {"time": own.wall_seconds / peer.wall_seconds, "memory": own.peak_mib / peer.peak_mib}
+    return LINE.format(
+        name,
+        f"{own.wall_seconds * 1000:.0f}",
+        f"{own.cpu_seconds * 1000:.0f}",
+        f"{own.peak_mib:.1f}",
+        "-" if daemon_peak is None else f"{daemon_peak:.1f}",
+        case.peer_name,
+        f"{peer.wall_seconds * 1000:.0f}",
+        f"{peer.peak_mib:.1f}",
+        f"{ratios[case.compare]:.2f} x {case.compare}",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("words", nargs="*", help="run the rows whose names hold all of these")
+    parser.add_argument("--list", action="store_true", help="only print the rows' names")
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each side [5]")
+    options = parser.parse_args()
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+
+    corpus = os.environ.get("SYMD_CORPUS")
+    if not corpus:
+        print("SKIPPED: the rows on real traces, since SYMD_CORPUS is not set.", file=sys.stderr)
+    context = Context(inputs_folder(), Path(corpus) if corpus else None)
+    rows = [row for row in all_rows(context) if all(word in row.name for word in options.words)]
+    if not rows:
+        parser.error("no row has such a name; --list prints them")
+    if options.list:
+        print("\n".join(row.name for row in rows))
+        return
+
+    print(LINE.format(*HEADING), flush=True)
+    with TemporaryDirectory() as folder, closing(Program(Path(folder), ROOT)) as symd:
+        for row in rows:
+            case = row.prepare()
+            print(describe(row.name, case, run_case(symd, case, options.runs)), flush=True)
+
+
+main()
