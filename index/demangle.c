@@ -78,7 +78,7 @@ static bool ends_with(const struct buffer *text, const char *suffix)
 /** Microsoft writes `A<B<int> >`, `char * * const` and `A<int const >`. */
 static bool needs_space(const struct buffer *out, char next)
 {
-    if (ends_with(out, "*"))
+    if (ends_with(out, " *"))
         return next == '*' || next == '&' || isalpha((uint8_t)next);
     return (next == '>' && ends_with(out, ">")) ||
            ((next == '>' || next == ',') && ends_with(out, " const") && !ends_with(out, "* const"));
@@ -168,17 +168,18 @@ static bool add_demangled(struct buffer *out, struct bytes name, bool *is_data)
 }
 
 /** Precompiled .NET code is named "[COLD] Type.Method(arguments)$#assembly#token". */
-static struct bytes reduce_dotnet_name(struct bytes name)
+static bool add_dotnet_name(struct buffer *out, struct bytes name)
 {
     const uint8_t *end = memmem(name.data, name.size, ")$#", 3);
     if (!end)
-        return name;
+        return false;
     const uint8_t *start = name.data + (starts_with(name, DOTNET_COLD) ? strlen(DOTNET_COLD) : 0);
     for (int depth = 1; end > start && depth > 0;) {
         end--;
         depth += (*end == ')') - (*end == '(');
     }
-    return end > start ? (struct bytes){start, (size_t)(end - start)} : name;
+    buffer_add(out, start, (size_t)(end - start));
+    return end > start;
 }
 
 bool demangle_function(struct bytes name, enum demangle_style style, struct buffer *out)
@@ -189,8 +190,10 @@ bool demangle_function(struct bytes name, enum demangle_style style, struct buff
         if (starts_with(name, data_prefixes[i]))
             return false;
     }
+    if (add_dotnet_name(out, name))
+        return true;
     bool is_data = false;
-    struct bytes bare = starts_with(name, "?") ? name : undecorate(reduce_dotnet_name(name), style);
+    struct bytes bare = starts_with(name, "?") ? name : undecorate(name, style);
     if (!add_demangled(out, bare, &is_data))
         buffer_add(out, bare.data, bare.size);
     return !is_data;

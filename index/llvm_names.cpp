@@ -19,7 +19,10 @@ llvm_name llvm_name_from_msvc(const char *mangled)
     symbol->Name->output(text, OF_Default);
     text += '\0';
     const auto *signature = static_cast<const FunctionSymbolNode *>(symbol)->Signature;
-    return {text.getBuffer(), false, signature && signature->kind() == NodeKind::ThunkSignature};
+    const bool is_thunk =
+        signature && (signature->kind() == NodeKind::ThunkSignature ||
+                      (signature->FunctionClass & (FC_StaticThisAdjust | FC_VirtualThisAdjust)));
+    return {text.getBuffer(), false, is_thunk};
 }
 
 llvm_name llvm_name_from_itanium(const char *mangled)

@@ -144,6 +144,8 @@ size_t publics_at(const struct publics *publics, uint32_t address,
     const struct index_symbol *all = publics->symbols.items;
     size_t start = SEARCH_FIRST(i, publics->symbols.count, all[i].address >= address);
     size_t end = SEARCH_FIRST(i, publics->symbols.count, all[i].address > address);
-    *first = end > start ? &all[start] : NULL;
+    if (end <= start)
+        return 0;
+    *first = &all[start];
     return end - start;
 }

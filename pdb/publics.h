@@ -19,6 +19,6 @@ MUST_USE enum status publics_open(const struct msf *msf, const struct dbi *dbi,
                                   struct publics *publics);
 void publics_close(struct publics *publics);
 
-/** Counts the symbols at exactly `address`, and points at the first. */
+/** Counts the symbols at exactly `address`, and points at the first if there is one. */
 size_t publics_at(const struct publics *publics, uint32_t address,
                   const struct index_symbol **first);

@@ -1,9 +1,9 @@
 """Writes small synthetic PDBs. All addresses are relative to the image's base.
 
-    pdb = Pdb(guid=UUID("..."), age=2)
-    pdb.add_function("main", 0x1000, 0x40, lines=[Line(0x1000, 10), Line(0x1010, 11)])
-    pdb.add_public("?helper@@YAXXZ", 0x2000)
-    pdb.write(folder / "app.pdb")  # Or write_to_store(folder, "app.pdb"), or to_bytes().
+pdb = Pdb(guid=UUID("..."), age=2)
+pdb.add_function("main", 0x1000, 0x40, lines=[Line(0x1000, 10), Line(0x1010, 11)])
+pdb.add_public("?helper@@YAXXZ", 0x2000)
+pdb.write(folder / "app.pdb")  # Or write_to_store(folder, "app.pdb"), or to_bytes().
 """
 
 import struct
