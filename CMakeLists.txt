@@ -29,6 +29,12 @@ if(SYMD_SANITIZE)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
+# The hot loops cross files and layers, a few instructions at a time.
+if(NOT SYMD_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  add_compile_options(-flto=auto)
+  add_link_options(-flto=auto)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 

@@ -10,6 +10,7 @@ symd_layer(base
     memory.c
     parallel.c
     pool.c
+    spill.c
     text.c
   PACKAGES yajl
   LIBRARIES Threads::Threads unistring)

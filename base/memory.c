@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 
 #define PAGE_SIZE_MASK ((uintptr_t)4095)
 #define HUGE_BLOCK_SIZE (4 * MIB)
+#define HUGE_HEAP_SIZE (256 * MIB)
 
 void memory_exhausted(void)
 {
@@ -25,6 +27,16 @@ static void *checked(void *block, size_t size)
         madvise((char *)block - lead, size + lead, MADV_HUGEPAGE);
     }
     return block;
+}
+
+void memory_prefer_huge_pages(void)
+{
+    // One heap for all threads, grown at once by more than they will want, and never given back.
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_TOP_PAD, HUGE_HEAP_SIZE);
+    mallopt(M_TRIM_THRESHOLD, 2 * HUGE_HEAP_SIZE);
+    mallopt(M_MMAP_THRESHOLD, 2 * HUGE_BLOCK_SIZE);
+    free(checked(malloc(HUGE_BLOCK_SIZE), HUGE_HEAP_SIZE));
 }
 
 void *memory_zeroed(size_t count, size_t item_size)

@@ -14,6 +14,12 @@
 /** Says so on standard error and ends the process with MEMORY_EXIT_STATUS. */
 _Noreturn void memory_exhausted(void);
 
+/**
+ * Serves the next allocations from huge pages. A short command that fills many small tables
+ * otherwise spends a third of its time in page faults. It changes the whole process's allocator.
+ */
+void memory_prefer_huge_pages(void);
+
 /** Zeroed room for `count` items. Release with free(). */
 RETURNS_NONNULL void *memory_zeroed(size_t count, size_t item_size);
 

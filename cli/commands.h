@@ -7,3 +7,5 @@ enum exit_status {
     EXIT_USAGE = 2,
     EXIT_INCOMPLETE = 3,
 };
+
+int cli_translate(int argc, char **argv);

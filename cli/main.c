@@ -9,6 +9,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary; // NULL keeps a command out of the help.
 } commands[] = {
+    {"translate", cli_translate, "Report where the time went in a trace"},
     {NULL, NULL, NULL},
 };
 

@@ -49,15 +49,10 @@ static void show(const char *stage, uint64_t done, uint64_t total, const char *d
     pthread_mutex_unlock(&lock);
 }
 
-static double megabytes(uint64_t bytes)
+void progress_show_share(const char *stage, uint64_t done, uint64_t total)
 {
-    return (double)bytes / 1e6;
-}
-
-void progress_show_bytes(const char *stage, uint64_t done, uint64_t total)
-{
-    char detail[64];
-    snprintf(detail, sizeof(detail), "%.0f of %.0f MB", megabytes(done), megabytes(total));
+    char detail[16];
+    snprintf(detail, sizeof(detail), "%u%%", (unsigned)(100 * MIN(done, total) / MAX(total, 1)));
     show(stage, done, total, detail);
 }
 
@@ -67,7 +62,7 @@ void progress_show_symbols(void *unused, const struct symd_progress *progress)
     SCOPED(buffer_deinit) struct buffer detail = {0};
     buffer_printf(&detail, "%zu of %zu modules", progress->finished, progress->modules);
     if (progress->bytes_downloaded > 0)
-        buffer_printf(&detail, ", %.1f MB", megabytes(progress->bytes_downloaded));
+        buffer_printf(&detail, ", %.1f MB", (double)progress->bytes_downloaded / 1e6);
     if (progress->downloading > 0 && progress->indexing > 0)
         buffer_printf(&detail, ", indexing %zu", progress->indexing);
     const char *stage = progress->downloading > 0 ? "Downloading"

@@ -4,8 +4,8 @@
 
 #include "client/symd.h"
 
-/** Shows a stage, such as "Reading", with `done` bytes of `total`. */
-void progress_show_bytes(const char *stage, uint64_t done, uint64_t total);
+/** Shows a stage, such as "Reading", and how much of it is done. */
+void progress_show_share(const char *stage, uint64_t done, uint64_t total);
 
 /** Shows downloads and indexing. It fits symd_options.on_progress. */
 void progress_show_symbols(void *unused, const struct symd_progress *progress);

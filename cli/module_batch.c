@@ -1,0 +1,38 @@
+#include "cli/module_batch.h"
+
+#include "trace/companions.h"
+
+void module_batch_deinit(struct module_batch *batch)
+{
+    arena_deinit(&batch->arena);
+    VECTOR_FREE(&batch->modules);
+}
+
+static const char *copy_text(struct module_batch *batch, const struct stack_profile *profile,
+                             uint32_t text)
+{
+    return text ? arena_text(&batch->arena, pool_bytes(&profile->text, text)) : NULL;
+}
+
+struct symd_module *module_batch_add(struct module_batch *batch,
+                                     const struct stack_profile *profile, uint32_t number,
+                                     uint64_t weight, struct trace_input *input)
+{
+    const struct stack_module *from = &profile->modules.items[number];
+    struct symd_module module = {
+        .debug_file = copy_text(batch, profile, from->debug_file),
+        .debug_id = copy_text(batch, profile, from->debug_id),
+        .code_file = copy_text(batch, profile, from->name),
+        .code_id = copy_text(batch, profile, from->code_id),
+        .weight = weight,
+    };
+    AUTO_VECTOR companion_list companions = {0};
+    companions_find(input, module.debug_file, module.debug_id, &companions);
+    struct symd_file *files = ARENA_ARRAY(&batch->arena, struct symd_file, companions.count);
+    VECTOR_FOR (companion, &companions)
+        files[module.file_count++] = (struct symd_file){companion->path, companion->member};
+    module.files = files;
+
+    VECTOR_PUSH(&batch->modules, module);
+    return &batch->modules.items[batch->modules.count - 1];
+}

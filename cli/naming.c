@@ -1,0 +1,91 @@
+#include "cli/naming.h"
+
+#include "base/deadline.h"
+#include "cli/module_batch.h"
+#include "stacks/fold.h"
+
+static struct bytes function_at(void *context, uint32_t module, size_t nth)
+{
+    const struct symd_answer *answers = ((const struct symd_answer **)context)[module];
+    const struct symd_frame *frame = answers ? answers[nth].frame : NULL;
+    if (!frame)
+        return (struct bytes){0};
+    while (frame->caller)
+        frame = frame->caller;
+    return (struct bytes){(const uint8_t *)frame->function, frame->function_length};
+}
+
+// For each module, the weight of the stacks that end in it. Idle stacks do not make it urgent.
+static uint64_t *weigh_modules(const struct stack_profile *profile)
+{
+    uint64_t *weights = NEW_ARRAY(uint64_t, profile->modules.count);
+    AUTO_FREE bool *is_idle = NEW_ARRAY(bool, profile->trie.nodes.count);
+    for (uint32_t at = 1; at < profile->trie.nodes.count; at++) {
+        uint32_t parent = profile->trie.nodes.items[at].parent;
+        is_idle[at] =
+            parent ? is_idle[parent] : stack_frame_is_idle_process(stack_profile_leaf(profile, at));
+        if (stack_profile_weight(profile, at) > 0 && !is_idle[at])
+            weights[stack_profile_leaf(profile, at)->module] += stack_profile_weight(profile, at);
+    }
+    return weights;
+}
+
+static bool has_identity(const struct stack_profile *profile, uint32_t module)
+{
+    return profile->modules.items[module].debug_id != 0;
+}
+
+// Asks about the modules that have an identity, in order.
+static struct symd_result *resolve(const struct naming_request *request,
+                                   const struct stack_lookups *lookups)
+{
+    const struct stack_profile *recorded = request->recorded;
+    AUTO_FREE uint64_t *weights = weigh_modules(recorded);
+    SCOPED(module_batch_deinit) struct module_batch batch = {0};
+    for (uint32_t number = 1; number < recorded->modules.count; number++) {
+        if (!has_identity(recorded, number))
+            continue;
+        struct symd_module *module =
+            module_batch_add(&batch, recorded, number, weights[number], request->input);
+        const size_t *start = &lookups->module_starts[number];
+        module->addresses = lookups->addresses + start[0];
+        module->address_count = start[1] - start[0];
+    }
+    if (batch.modules.count == 0)
+        return NULL;
+    return symd_resolve(request->client, batch.modules.items, batch.modules.count,
+                        request->time_left / MILLISECOND);
+}
+
+const struct module_outcome *naming_fold(const struct naming_request *request, struct arena *arena,
+                                         struct stack_profile *named)
+{
+    const struct stack_profile *recorded = request->recorded;
+    SCOPED(stack_lookups_deinit) struct stack_lookups lookups;
+    stack_lookups_init(&lookups, recorded);
+    struct symd_result *result = request->client ? resolve(request, &lookups) : NULL;
+
+    struct module_outcome *outcomes =
+        ARENA_ARRAY(arena, struct module_outcome, recorded->modules.count);
+    AUTO_FREE const struct symd_answer **answers =
+        NEW_ARRAY(const struct symd_answer *, recorded->modules.count);
+    for (uint32_t module = 1, nth = 0; module < recorded->modules.count; module++) {
+        if (!has_identity(recorded, module)) {
+            outcomes[module] = (struct module_outcome){SYMBOLS_NO_IDENTITY,
+                                                       "the trace does not say which PDB it needs"};
+        } else if (!result) {
+            outcomes[module] = (struct module_outcome){SYMBOLS_PENDING, "not looked up"};
+        } else {
+            const struct symd_symbols *symbols = symd_result_symbols(result, nth++);
+            outcomes[module] =
+                (struct module_outcome){(enum symbol_status)symbols->status,
+                                        arena_text(arena, bytes_of(symbols->detail ?: ""))};
+            answers[module] = symbols->answers;
+        }
+    }
+    struct stack_naming naming = {function_at, answers, request->keep_offsets};
+    stack_fold(recorded, &lookups, &naming, named);
+    if (result)
+        symd_result_destroy(result);
+    return outcomes;
+}

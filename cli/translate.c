@@ -1,0 +1,231 @@
+// symd translate: reads a trace, names its frames and writes the report.
+#include "base/parallel.h"
+#include "base/text.h"
+#include "cli/announcer.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/naming.h"
+#include "cli/outputs.h"
+#include "cli/progress.h"
+#include "report/caveats.h"
+#include "report/tables.h"
+#include "trace/etl/reader.h"
+
+struct translation {
+    struct cli_symbol_options options;
+    struct cli_operands paths;
+    struct outputs outputs;
+    struct trace_filter filter;
+    bool addresses, with_idle;
+
+    struct symd_client *client;  // NULL with --addresses.
+    struct announcer *announcer; // Only while the trace is read.
+    int64_t waited;
+    struct trace_input input;
+    struct trace trace;
+    struct cpu_profile cpu;
+    symbol_list symbols;
+    struct arena arena;
+    const struct module_outcome *outcomes;
+    struct stack_profile named;
+    struct stack_outline outline;
+};
+
+static void translation_deinit(struct translation *job)
+{
+    stack_outline_deinit(&job->outline);
+    stack_profile_deinit(&job->named);
+    arena_deinit(&job->arena);
+    VECTOR_FREE(&job->symbols);
+    stack_profile_deinit(&job->cpu.stacks);
+    trace_deinit(&job->trace);
+    trace_input_deinit(&job->input);
+    if (job->client)
+        symd_client_destroy(job->client);
+    trace_filter_deinit(&job->filter);
+    outputs_deinit(&job->outputs);
+}
+
+static enum status add_process(const char *text, struct error *err, void *filter)
+{
+    (void)err;
+    VECTOR_PUSH(&((struct trace_filter *)filter)->processes, text);
+    return STATUS_OK;
+}
+
+static enum status add_thread(const char *text, struct error *err, void *filter)
+{
+    uint64_t tid;
+    if (!text_parse_decimal(text_trim(bytes_of(text)), &tid) || tid > UINT32_MAX)
+        return FAIL(err, STATUS_USAGE, "'%s' is not a thread id; give it in decimal", text);
+    VECTOR_PUSH(&((struct trace_filter *)filter)->tids, (uint32_t)tid);
+    return STATUS_OK;
+}
+
+static enum status parse(struct translation *job, int argc, char **argv, struct error *err)
+{
+    const struct cli_option options[] = {
+        {"format", "FORMAT", outputs_set_format, &job->outputs,
+         "text, json or folded, on standard output [text]", 'f'},
+        {"output", "FILE", outputs_add_path, &job->outputs,
+         "write a .txt, .json or .folded file; repeatable", 'o'},
+        {"process", "NAME|PID", add_process, &job->filter, "only this process; repeatable", 0},
+        {"thread", "TID", add_thread, &job->filter, "only this thread; repeatable", 0},
+        {"from", "TIME", cli_set_duration, &job->filter.from,
+         "only from this time on, such as 2.5s or 300ms", 0},
+        {"to", "TIME", cli_set_duration, &job->filter.to, "only before this time", 0},
+        {"idle", NULL, cli_set_flag, &job->with_idle, "show idle samples too", 0},
+        {"addresses", NULL, cli_set_flag, &job->addresses,
+         "resolve nothing; write stacks of module+offset", 0},
+    };
+    const struct cli_syntax syntax = {
+        .usage = "translate [OPTION...] TRACE...",
+        .description =
+            "Reports where the CPU time went in a Windows trace: an .etl file, or a zip\n"
+            "that holds some. Several files of one capture are merged.\n",
+        .examples = "  symd translate game.etl.zip\n"
+                    "  symd translate game.etl --process game.exe --from 2s --to 3.5s\n"
+                    "  symd translate game.etl -o game.json -o game.folded\n",
+        .options = options,
+        .option_count = ARRAY_COUNT(options),
+        .symbols = &job->options,
+    };
+    TRY(cli_parse(&syntax, argc, argv, err, &job->paths));
+    if (job->paths.count == 0)
+        return FAIL(err, STATUS_USAGE, "name a trace, as in 'symd translate game.etl'");
+    if (job->filter.from >= job->filter.to)
+        return FAIL(err, STATUS_USAGE, "--from must be earlier than --to");
+    TRY(outputs_prepare(&job->outputs, job->addresses ? "folded" : "text", job->paths, err));
+
+    struct symd_error cause;
+    if (!job->addresses && !(job->client = symd_client_create(&job->options.client, &cause)))
+        return FAIL(err, STATUS_USAGE, "%s", cause.message);
+    return STATUS_OK;
+}
+
+static void on_progress(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+    struct translation *job = context;
+    progress_show_share(stage, done, total);
+    if (job->announcer)
+        announcer_poll(job->announcer, &job->trace, &job->filter, &job->input);
+}
+
+static enum status read_trace(struct translation *job, struct error *err)
+{
+    const struct trace_observer observer = {on_progress, job};
+    for (size_t i = 0; i < job->paths.count; i++)
+        TRY(trace_input_add(&job->input, job->paths.items[i], &observer, err));
+
+    struct announcer announcer;
+    announcer_init(&announcer, job->client);
+    job->announcer = job->client ? &announcer : NULL;
+    enum status status = etl_read(&job->input, &observer, err, &job->trace);
+    job->announcer = NULL;
+    if (status == STATUS_OK)
+        status = cpu_analyse(&job->trace, &job->filter, &observer, err, &job->cpu);
+
+    int64_t wait_start = monotonic_now();
+    announcer_deinit(&announcer);
+    job->waited = monotonic_now() - wait_start;
+    return status;
+}
+
+// The two tasks only read the recorded profile, so they can run side by side.
+static void name_or_count(void *context, size_t task, unsigned thread)
+{
+    (void)thread;
+    struct translation *job = context;
+    if (task == 1) {
+        report_list_modules(&job->cpu.stacks, job->with_idle, &job->symbols);
+        return;
+    }
+    struct naming_request request = {
+        .recorded = &job->cpu.stacks,
+        .input = &job->input,
+        .client = job->client,
+        .time_left = MAX(job->options.deadline - job->waited, 0),
+        .keep_offsets = job->addresses || !job->trace.images.has_identities,
+    };
+    job->outcomes = naming_fold(&request, &job->arena, &job->named);
+    if (outputs_have_tables(&job->outputs))
+        stack_outline_init(&job->outline, &job->named, NULL);
+}
+
+static void name_frames(struct translation *job)
+{
+    if (job->addresses && !outputs_have_tables(&job->outputs))
+        return;
+    parallel_for(2, name_or_count, job);
+    VECTOR_FOR (entry, &job->symbols) {
+        entry->status = job->outcomes[entry->module].status;
+        entry->detail = job->outcomes[entry->module].detail;
+    }
+}
+
+static bool has_symbol_path(const struct symd_options *options)
+{
+    const char *settings[] = {options->symbol_path, getenv("_NT_SYMBOL_PATH"),
+                              getenv("_NT_ALT_SYMBOL_PATH"), options->server,
+                              getenv("SYMD_SERVER")};
+    for (size_t i = 0; i < ARRAY_COUNT(settings); i++) {
+        if (settings[i] && *settings[i])
+            return true;
+    }
+    return false;
+}
+
+// Stacks alone have no place for caveats.
+static void warn(const struct report *report, size_t missing_modules)
+{
+    SCOPED(caveats_deinit) struct caveats caveats = {0};
+    caveats_collect(report, &caveats);
+    VECTOR_FOR (sentence, &caveats.sentences)
+        cli_warn("%s", *sentence);
+    if (missing_modules > 0)
+        cli_warn("no symbols for %zu module%s; the text and JSON reports say why", missing_modules,
+                 missing_modules == 1 ? "" : "s");
+}
+
+static enum status translate(struct translation *job, struct error *err, bool *is_complete)
+{
+    TRY(read_trace(job, err));
+    name_frames(job);
+    const struct report report = {
+        .input = &job->input,
+        .trace = &job->trace,
+        .filter = &job->filter,
+        .cpu = &job->cpu,
+        .named = &job->outline,
+        .stacks = job->addresses ? &job->cpu.stacks : &job->named,
+        .symbols = &job->symbols,
+        .with_idle = job->with_idle,
+        .addresses = job->addresses,
+        .has_symbol_path = has_symbol_path(&job->options.client),
+    };
+    size_t missing_modules = job->addresses ? 0 : report_missing_modules(&report);
+    *is_complete = missing_modules == 0 && !report_lacks_events(&report);
+    if (!outputs_have_tables(&job->outputs))
+        warn(&report, missing_modules);
+    return outputs_write(&job->outputs, &report, err);
+}
+
+int cli_translate(int argc, char **argv)
+{
+    memory_prefer_huge_pages();
+    SCOPED(translation_deinit) struct translation job = {.filter = TRACE_FILTER_ALL};
+    trace_init(&job.trace);
+    stack_profile_init(&job.cpu.stacks);
+    stack_profile_init(&job.named);
+
+    struct error err;
+    bool is_complete = false;
+    enum status status = parse(&job, argc, argv, &err);
+    if (status == STATUS_OK)
+        status = translate(&job, &err, &is_complete);
+    if (status == STATUS_OK && job.options.strict && !is_complete) {
+        cli_say("the report is incomplete: symbols or events are missing");
+        return EXIT_INCOMPLETE;
+    }
+    return cli_exit_status(status, &err);
+}

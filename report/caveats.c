@@ -1,0 +1,105 @@
+#include "report/caveats.h"
+
+#include "report/page.h"
+
+#define ADD(caveats, ...)                                                                          \
+    VECTOR_PUSH(&(caveats)->sentences, arena_printf(&(caveats)->arena, __VA_ARGS__))
+
+void caveats_deinit(struct caveats *caveats)
+{
+    arena_deinit(&caveats->arena);
+    VECTOR_FREE(&caveats->sentences);
+}
+
+static bool lost_events(const struct trace_facts *facts)
+{
+    return facts->events_lost > 0 || facts->buffers_lost > 0 || facts->has_loss_marks;
+}
+
+bool report_lacks_events(const struct report *report)
+{
+    const struct trace_facts *facts = &report->trace->facts;
+    return lost_events(facts) || facts->damaged_buffers > 0 || facts->missing_buffers > 0 ||
+           facts->damaged_events > 0 || facts->unknown_events > 0 ||
+           report->input->skipped.count > 0;
+}
+
+size_t report_missing_modules(const struct report *report)
+{
+    size_t missing = 0;
+    VECTOR_FOR (entry, report->symbols)
+        missing += entry->status != SYMBOLS_FOUND && entry->shown.total > 0;
+    return missing;
+}
+
+static void add_damage(const struct trace_facts *facts, struct caveats *caveats)
+{
+    if (facts->events_lost > 0 || facts->buffers_lost > 0)
+        ADD(caveats,
+            "Windows lost %s and %s while recording, so counts may be too low. Record with more "
+            "or larger buffers.",
+            page_things(facts->events_lost, "event").text,
+            page_things(facts->buffers_lost, "buffer").text);
+    else if (facts->has_loss_marks)
+        ADD(caveats, "Windows lost events while recording, and did not say how many.");
+
+    bool is_cut = facts->cut_bytes > 0;
+    if (is_cut)
+        ADD(caveats, "The file is cut short inside a buffer; its last %s were skipped.",
+            page_things(facts->cut_bytes, "byte").text);
+    if (facts->missing_buffers > 0)
+        ADD(caveats, "The file is cut short: it lacks %s that its header lists. Copy it again.",
+            page_things(facts->missing_buffers, "buffer").text);
+    if (facts->damaged_buffers > is_cut)
+        ADD(caveats, "Skipped %s.",
+            page_things(facts->damaged_buffers - is_cut, "damaged buffer").text);
+    if (facts->damaged_events > 0)
+        ADD(caveats, "Skipped %s.", page_things(facts->damaged_events, "damaged event").text);
+    if (facts->unknown_events > 0)
+        ADD(caveats, "Skipped %s in an unknown version of its layout.",
+            page_things(facts->unknown_events, "event").text);
+}
+
+static void add_sample_caveats(const struct report *report, struct caveats *caveats)
+{
+    const struct trace *trace = report->trace;
+    const struct cpu_facts *cpu = &report->cpu->facts;
+    if (trace->samples.rows.count == 0)
+        ADD(caveats, "No samples recorded. To sample the CPU, record with 'wpr -start CPU' or "
+                     "'xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk Profile'.");
+    else if (cpu->samples == 0)
+        ADD(caveats, "The filters match none of the trace's %s.",
+            page_things(trace->samples.rows.count, "sample").text);
+    else if (report_shown_samples(report) == 0)
+        ADD(caveats, "Every sample is idle; --idle shows them.");
+    else if (cpu->without_stack > 0 && cpu->without_stack == cpu->samples - cpu->idle)
+        ADD(caveats, "The samples have no stacks. To get them, record with 'wpr -start CPU', or "
+                     "add '-stackwalk Profile' to xperf's options.");
+
+    if (trace->facts.sample_interval_varies)
+        ADD(caveats, "The sampling interval changed during the trace, so samples stand for "
+                     "unequal times.");
+    if (stack_keys_are_doubtful(&trace->samples.keys))
+        ADD(caveats, "The trace lacks the events that define some of its stack keys. Stacks that "
+                     "could not be checked against their sample are left out.");
+    if (trace->samples.duplicates > 0)
+        ADD(caveats, "%s that two files both hold counted once.",
+            page_things(trace->samples.duplicates, "sample").text);
+}
+
+void caveats_collect(const struct report *report, struct caveats *caveats)
+{
+    VECTOR_FOR (reason, &report->input->skipped)
+        ADD(caveats, "%s, and was left out.", *reason);
+    add_damage(&report->trace->facts, caveats);
+    add_sample_caveats(report, caveats);
+
+    const struct images *images = &report->trace->images;
+    if (images->all.count > 1 && !images->has_identities)
+        ADD(caveats, "The trace has no image identities, because it was not merged, so frames are "
+                     "module+offset. On the machine that recorded it, run "
+                     "'xperf -merge TRACE.etl merged.etl'.");
+    else if (images->all.count == 1 && report->cpu->facts.samples > 0)
+        ADD(caveats, "The trace lists no images, so no frame has a module. Record with the LOADER "
+                     "kernel flag, and stop the recording before copying the file.");
+}

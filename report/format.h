@@ -1,0 +1,20 @@
+// The formats in which a report can be written.
+#pragma once
+
+#include "report/report.h"
+#include "report/sink.h"
+
+typedef void report_writer(const struct report *report, struct report_sink *sink);
+
+report_writer report_write_text, report_write_json, report_write_folded;
+
+struct report_format {
+    const char *name, *suffix;
+    report_writer *write;
+    bool has_tables; // Of processes, modules and functions, beside which it states its caveats.
+};
+
+MUST_USE enum status report_format_by_name(const char *name, struct error *err,
+                                           const struct report_format **format);
+MUST_USE enum status report_format_by_path(const char *path, struct error *err,
+                                           const struct report_format **format);

@@ -1,0 +1,37 @@
+// All that a writer needs to report a trace. It borrows everything.
+#pragma once
+
+#include "index/outcome.h"
+#include "stacks/outline.h"
+#include "trace/cpu.h"
+#include "trace/input.h"
+
+/** What became of the symbols of one build of a module. */
+struct module_symbols {
+    uint32_t module; // In the recorded profile.
+    enum symbol_status status;
+    const char *detail;     // Why they were not found.
+    struct stack_sum all;   // The samples with a frame in it,
+    struct stack_sum shown; // and those of them that the text and stacks show.
+};
+
+typedef VECTOR(struct module_symbols) symbol_list;
+
+struct report {
+    const struct trace_input *input;
+    const struct trace *trace;
+    const struct trace_filter *filter;
+    const struct cpu_profile *cpu;
+    const struct stack_outline *named;  // Of the folded profile. Only text and JSON need it.
+    const struct stack_profile *stacks; // The folded profile, or the recorded one for addresses.
+    const symbol_list *symbols;
+    bool with_idle;
+    bool addresses; // Nothing was resolved.
+    bool has_symbol_path;
+};
+
+/** The samples that the text and stacks show. */
+static inline uint64_t report_shown_samples(const struct report *report)
+{
+    return report->cpu->facts.samples - (report->with_idle ? 0 : report->cpu->facts.idle);
+}

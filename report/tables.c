@@ -1,0 +1,72 @@
+#include "report/tables.h"
+
+static int by_self(const void *left_item, const void *right_item)
+{
+    const struct stack_sum *left = left_item, *right = right_item;
+    return COMPARE(right->self, left->self)
+               ?: COMPARE(right->total, left->total) ?: COMPARE(left->group, right->group);
+}
+
+static int by_total(const void *left_item, const void *right_item)
+{
+    const struct stack_sum *left = left_item, *right = right_item;
+    return COMPARE(right->total, left->total) ?: by_self(left, right);
+}
+
+void report_rank(stack_sums *rows, enum report_ranking ranking)
+{
+    VECTOR_SORT(rows, ranking == RANK_BY_SELF ? by_self : by_total);
+}
+
+void report_table(const struct report *report, enum stack_grouping grouping, bool with_idle,
+                  stack_sums *rows)
+{
+    stack_outline_sum(report->named, grouping, with_idle ? ALL_STACKS : BUSY_STACKS, rows);
+    report_rank(rows, grouping == BY_PROCESS ? RANK_BY_TOTAL : RANK_BY_SELF);
+}
+
+uint64_t report_named_samples(const struct report *report)
+{
+    const struct stack_outline *outline = report->named;
+    uint64_t named = 0;
+    for (uint32_t at = 1; stack_outline_find_row(outline, report->with_idle, &at); at++) {
+        const struct stack_row *row = &outline->rows[at];
+        const struct stack_frame *frame = &outline->profile->frames.items[row->frame];
+        if (row->self > 0 && frame->kind == FRAME_FUNCTION && frame->text != 0)
+            named += row->self;
+    }
+    return named;
+}
+
+static int by_shown_samples(const void *left_item, const void *right_item)
+{
+    const struct module_symbols *left = left_item, *right = right_item;
+    return COMPARE(right->shown.total, left->shown.total) ?: by_total(&left->all, &right->all);
+}
+
+void report_list_modules(const struct stack_profile *recorded, bool with_idle, symbol_list *symbols)
+{
+    SCOPED(stack_outline_deinit) struct stack_outline outline;
+    stack_outline_init(&outline, recorded, NULL);
+    AUTO_VECTOR stack_sums busy = {0};
+    AUTO_VECTOR stack_sums idle = {0};
+    stack_outline_sum(&outline, BY_MODULE, BUSY_STACKS, &busy);
+    stack_outline_sum(&outline, BY_MODULE, IDLE_STACKS, &idle);
+
+    AUTO_FREE struct module_symbols *entries =
+        NEW_ARRAY(struct module_symbols, recorded->modules.count);
+    VECTOR_FOR (sum, &busy)
+        entries[sum->group].all = entries[sum->group].shown = *sum;
+    VECTOR_FOR (sum, &idle) {
+        entries[sum->group].all.self += sum->self;
+        entries[sum->group].all.total += sum->total;
+    }
+    for (uint32_t module = 1; module < recorded->modules.count; module++) {
+        struct module_symbols entry = entries[module];
+        entry.module = entry.all.group = module;
+        entry.shown = with_idle ? entry.all : entry.shown;
+        if (entry.all.total > 0)
+            VECTOR_PUSH(symbols, entry);
+    }
+    VECTOR_SORT(symbols, by_shown_samples);
+}

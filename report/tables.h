@@ -1,0 +1,22 @@
+// The ranked tables that the text and JSON reports share.
+#pragma once
+
+#include "report/report.h"
+
+enum report_ranking {
+    RANK_BY_SELF,
+    RANK_BY_TOTAL,
+};
+
+/** Appends a row for each process, module or function of the folded profile, heaviest first. */
+void report_table(const struct report *report, enum stack_grouping grouping, bool with_idle,
+                  stack_sums *rows);
+
+void report_rank(stack_sums *rows, enum report_ranking ranking);
+
+/** The shown samples whose innermost frame has a name. */
+uint64_t report_named_samples(const struct report *report);
+
+/** Lists the modules that have frames, heaviest first. The caller fills in their status. */
+void report_list_modules(const struct stack_profile *recorded, bool with_idle,
+                         symbol_list *symbols);

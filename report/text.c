@@ -1,0 +1,129 @@
+// The text report. It opens with how far to trust it.
+#include "report/caveats.h"
+#include "report/page.h"
+#include "report/tables.h"
+#include "report/text_sections.h"
+
+#include <inttypes.h>
+
+static void write_files(const struct report *report, struct report_sink *sink)
+{
+    const char *lead = "Trace          ";
+    VECTOR_FOR (file, &report->input->files) {
+        page_line(sink, lead, file->name);
+        lead = "               ";
+    }
+}
+
+static void write_time_covered(const struct report *report, struct report_sink *sink)
+{
+    const struct trace_facts *facts = &report->trace->facts;
+    const struct cpu_facts *cpu = &report->cpu->facts;
+    SCOPED(buffer_deinit) struct buffer sampled = {0};
+    if (cpu->samples > 0)
+        buffer_printf(&sampled, "; samples from %s to %s", page_time(cpu->first_time).text,
+                      page_time(cpu->last_time).text);
+    page_paragraph(sink, "Time covered   ", "%s on %s%s", page_time(facts->duration).text,
+                   page_things(facts->cpus, "processor").text, buffer_text(&sampled));
+}
+
+static void write_events(const struct report *report, struct report_sink *sink)
+{
+    const struct trace_facts *facts = &report->trace->facts;
+    bool is_uncounted = facts->events_lost == 0 && (facts->buffers_lost || facts->has_loss_marks);
+    struct page_word lost = page_count(facts->events_lost);
+    page_paragraph(sink, "Events lost    ", "%s; %s read",
+                   is_uncounted ? "an unknown number" : lost.text,
+                   page_things(facts->events, "event").text);
+}
+
+static void write_filter(const struct trace_filter *filter, struct report_sink *sink)
+{
+    SCOPED(buffer_deinit) struct buffer terms = {0};
+    VECTOR_FOR (process, &filter->processes)
+        buffer_printf(&terms, ", process %s", *process);
+    VECTOR_FOR (tid, &filter->tids)
+        buffer_printf(&terms, ", thread %" PRIu32, *tid);
+    if (filter->from != INT64_MIN)
+        buffer_printf(&terms, ", from %s", page_time(filter->from).text);
+    if (filter->to != INT64_MAX)
+        buffer_printf(&terms, ", to %s", page_time(filter->to).text);
+    page_paragraph(sink, "Only           ", "%s", buffer_text(&terms) + 1);
+}
+
+static void write_samples(const struct report *report, struct report_sink *sink)
+{
+    const struct trace_facts *facts = &report->trace->facts;
+    const struct cpu_facts *cpu = &report->cpu->facts;
+    SCOPED(buffer_deinit) struct buffer more = {0};
+    if (facts->sample_interval != 0 && !facts->sample_interval_varies)
+        buffer_printf(&more, ", %s apart", page_time(facts->sample_interval).text);
+    if (cpu->idle > 0)
+        buffer_printf(&more, ": %s busy and %s idle", page_count(cpu->samples - cpu->idle).text,
+                      page_count(cpu->idle).text);
+    if (cpu->idle > 0 && !report->with_idle)
+        buffer_add_text(&more, ". Idle ones are left out below");
+    if (cpu->idle_interrupts > 0 && !report->with_idle)
+        buffer_printf(&more, ", with %s in DPCs and ISRs; --idle shows them",
+                      page_count(cpu->idle_interrupts).text);
+    page_paragraph(sink, "Samples        ", "%s%s", page_count(cpu->samples).text,
+                   buffer_text(&more));
+}
+
+static void write_named_share(const struct report *report, struct report_sink *sink)
+{
+    size_t modules = 0;
+    VECTOR_FOR (entry, report->symbols)
+        modules += entry->shown.total > 0;
+    page_paragraph(sink, "Samples named  ", "%s; symbols for %zu of %s",
+                   page_share(report_named_samples(report), report_shown_samples(report)).text,
+                   modules - report_missing_modules(report), page_things(modules, "module").text);
+}
+
+static void write_stack_flaws(const struct cpu_facts *cpu, struct report_sink *sink)
+{
+    const struct {
+        uint64_t count;
+        const char *name;
+    } flaws[] = {
+        {cpu->without_stack, "missing"},
+        {cpu->without_half, "with one half missing"},
+        {cpu->truncated, "truncated"},
+    };
+    uint64_t busy = cpu->samples - cpu->idle, whole = busy;
+    SCOPED(buffer_deinit) struct buffer list = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(flaws); i++) {
+        whole -= flaws[i].count;
+        if (flaws[i].count > 0)
+            buffer_printf(&list, ", %s %s", page_count(flaws[i].count).text, flaws[i].name);
+    }
+    if (whole < busy)
+        page_paragraph(sink, "Stacks         ", "%s recorded in full%s",
+                       page_share(whole, busy).text, buffer_text(&list));
+}
+
+void report_write_text(const struct report *report, struct report_sink *sink)
+{
+    bool has_samples = report_shown_samples(report) > 0;
+    write_files(report, sink);
+    write_time_covered(report, sink);
+    write_events(report, sink);
+    if (trace_filter_is_set(report->filter))
+        write_filter(report->filter, sink);
+    if (report->cpu->facts.samples > 0)
+        write_samples(report, sink);
+    if (has_samples) {
+        write_named_share(report, sink);
+        write_stack_flaws(&report->cpu->facts, sink);
+    }
+
+    SCOPED(caveats_deinit) struct caveats caveats = {0};
+    caveats_collect(report, &caveats);
+    VECTOR_FOR (sentence, &caveats.sentences)
+        page_paragraph(sink, "Note           ", "%s", *sentence);
+
+    if (has_samples)
+        report_text_cpu(report, sink);
+    if (!report->addresses && report_missing_modules(report) > 0)
+        report_text_symbols(report, sink);
+}

@@ -1,0 +1,147 @@
+// The text report's tables of where the CPU time went.
+#include "report/page.h"
+#include "report/tables.h"
+#include "report/text_sections.h"
+
+#include <stdio.h>
+
+#define TOP_PROCESSES 10
+#define TOP_MODULES 10
+#define TOP_FUNCTIONS_BY_SELF 15
+#define TOP_FUNCTIONS_BY_TOTAL 10
+#define TOP_STACKS 5
+#define LINES_PER_STACK 12
+
+struct section {
+    const struct report *report;
+    const struct stack_profile *profile;
+    struct report_sink *sink;
+    int count_width;
+    struct buffer label;
+};
+
+static struct page_word cell(const struct section *section, uint64_t count)
+{
+    struct page_word word;
+    snprintf(word.text, sizeof(word.text), " %*.26s %6.6s ", MIN(section->count_width, 26),
+             page_count(count).text, page_share(count, report_shown_samples(section->report)).text);
+    return word;
+}
+
+static const char *label_of(struct section *section, uint32_t frame)
+{
+    section->label.size = 0;
+    stack_frame_add_label(section->profile, &section->profile->frames.items[frame],
+                          &section->label);
+    return buffer_text(&section->label);
+}
+
+static void write_rest(struct section *section, size_t count, size_t shown)
+{
+    if (count > shown)
+        page_paragraph(section->sink, "  ", "and %s more", page_count(count - shown).text);
+}
+
+static void write_processes(struct section *section)
+{
+    AUTO_VECTOR stack_sums rows = {0};
+    report_table(section->report, BY_PROCESS, section->report->with_idle, &rows);
+    page_heading(section->sink, "Top processes");
+    buffer_printf(&section->sink->pending, " %*s\n", section->count_width, "Samples");
+    for (size_t i = 0; i < MIN(rows.count, TOP_PROCESSES); i++)
+        page_line(section->sink, cell(section, rows.items[i].total).text,
+                  label_of(section, rows.items[i].group));
+    write_rest(section, rows.count, TOP_PROCESSES);
+}
+
+static void write_self_and_total(struct section *section, const char *heading,
+                                 const stack_sums *rows, enum stack_grouping grouping, size_t top)
+{
+    page_heading(section->sink, heading);
+    buffer_printf(&section->sink->pending, " %*s %6s  %*s\n", section->count_width, "Self", "",
+                  section->count_width, "Total");
+    for (size_t i = 0; i < MIN(rows->count, top); i++) {
+        const struct stack_sum *row = &rows->items[i];
+        AUTO_FREE char *cells =
+            memory_printf("%s%s", cell(section, row->self).text, cell(section, row->total).text);
+        page_line(section->sink, cells,
+                  grouping == BY_MODULE ? stack_module_name(section->profile, row->group)
+                                        : label_of(section, row->group));
+    }
+    write_rest(section, rows->count, top);
+}
+
+static void write_modules(struct section *section)
+{
+    AUTO_VECTOR stack_sums rows = {0};
+    report_table(section->report, BY_MODULE, section->report->with_idle, &rows);
+    write_self_and_total(section, "Top modules", &rows, BY_MODULE, TOP_MODULES);
+}
+
+static void write_functions(struct section *section)
+{
+    AUTO_VECTOR stack_sums rows = {0};
+    report_table(section->report, BY_FUNCTION, section->report->with_idle, &rows);
+    write_self_and_total(section, "Top functions, by self", &rows, BY_FUNCTION,
+                         TOP_FUNCTIONS_BY_SELF);
+    report_rank(&rows, RANK_BY_TOTAL);
+    write_self_and_total(section, "Top functions, by total", &rows, BY_FUNCTION,
+                         TOP_FUNCTIONS_BY_TOTAL);
+}
+
+// Innermost first. A run of equal frames takes one line.
+static void write_stack(struct section *section, const struct stack_row *row)
+{
+    const struct stack_node *nodes = section->profile->trie.nodes.items;
+    AUTO_VECTOR VECTOR(uint32_t) frames = {0};
+    uint32_t node = row->node;
+    for (; nodes[node].parent != 0; node = nodes[node].parent)
+        VECTOR_PUSH(&frames, (uint32_t)nodes[node].frame);
+    page_line(section->sink, cell(section, row->self).text,
+              label_of(section, (uint32_t)nodes[node].frame));
+
+    size_t at = 0;
+    for (int line = 0; at < frames.count && line < LINES_PER_STACK; line++) {
+        size_t start = at;
+        while (at < frames.count && frames.items[at] == frames.items[start])
+            at++;
+        label_of(section, frames.items[start]);
+        if (at - start > 1)
+            buffer_printf(&section->label, " (%zu frames)", at - start);
+        page_line(section->sink, "      ", buffer_text(&section->label));
+    }
+    if (at < frames.count)
+        page_paragraph(section->sink, "      ", "and %s",
+                       page_things(frames.count - at, "more frame").text);
+}
+
+static void write_stacks(struct section *section)
+{
+    const struct stack_outline *outline = section->report->named;
+    struct stack_row top[TOP_STACKS + 1] = {0};
+    for (uint32_t at = 1; stack_outline_find_row(outline, section->report->with_idle, &at); at++) {
+        size_t place = TOP_STACKS;
+        for (; place > 0 && top[place - 1].self < outline->rows[at].self; place--)
+            top[place] = top[place - 1];
+        top[place] = outline->rows[at];
+    }
+    page_heading(section->sink, "Hottest stacks, innermost frame first");
+    for (size_t i = 0; i < TOP_STACKS && top[i].self > 0; i++)
+        write_stack(section, &top[i]);
+}
+
+void report_text_cpu(const struct report *report, struct report_sink *sink)
+{
+    size_t widest_count = strlen(page_count(report_shown_samples(report)).text);
+    struct section section = {
+        .report = report,
+        .profile = report->named->profile,
+        .sink = sink,
+        .count_width = (int)MAX(widest_count, strlen("Samples")),
+    };
+    write_processes(&section);
+    write_modules(&section);
+    write_functions(&section);
+    write_stacks(&section);
+    buffer_deinit(&section.label);
+}

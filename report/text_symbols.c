@@ -1,0 +1,93 @@
+// The text report's list of missing symbols, with why and what to do.
+#include "report/page.h"
+#include "report/text_sections.h"
+
+#define MODULES_IN_FULL 10
+#define NAMES_PER_STATUS 8
+
+static const char *advice(const struct report *report, enum symbol_status status)
+{
+    static const char *const sentences[SYMBOL_STATUS_COUNT] = {
+        [SYMBOLS_PENDING] = "Run the command again, as the work goes on in the background, or "
+                            "give it a longer --deadline.",
+        [SYMBOLS_NOT_FOUND] = "Add the server or folder that has the PDB to the symbol path. If it "
+                              "has only just been published, use --refresh.",
+        [SYMBOLS_DENIED] = "Check the login for that server, and for your proxy.",
+        [SYMBOLS_UNREACHABLE] = "Check the address in the symbol path, your network and your "
+                                "proxy, then run the command again.",
+        [SYMBOLS_MALFORMED] = "Replace the damaged PDB at its source, then use --refresh.",
+        [SYMBOLS_MISMATCHED] = "Add the PDB of the very build that was traced to the symbol path.",
+        [SYMBOLS_UNSUPPORTED] = "Supply a native Windows PDB, if the module has one.",
+        [SYMBOLS_OVER_LIMIT] = "Use a daemon with higher worker limits; see 'symd serve --help'.",
+        [SYMBOLS_NO_IDENTITY] = "Merge the trace ('xperf -merge') on the machine that recorded it, "
+                                "while the module is on its disk. One built without debug "
+                                "information has no PDB.",
+    };
+    if (status == SYMBOLS_NOT_FOUND && !report->has_symbol_path)
+        return "No symbol path is set. Set _NT_SYMBOL_PATH, or give --symbol-path; for Windows "
+               "itself use srv*https://msdl.microsoft.com/download/symbols";
+    return sentences[status];
+}
+
+static bool is_missing(const struct module_symbols *entry)
+{
+    return entry->status != SYMBOLS_FOUND && entry->shown.total > 0;
+}
+
+static void write_module(const struct report *report, const struct module_symbols *entry,
+                         struct report_sink *sink)
+{
+    const struct stack_profile *profile = &report->cpu->stacks;
+    const struct stack_module *module = &profile->modules.items[entry->module];
+    AUTO_FREE char *counts = memory_printf(" %9s %9s  ", page_count(entry->shown.total).text,
+                                           page_count(entry->shown.self).text);
+    AUTO_FREE char *title = memory_printf("%s: %s", stack_module_name(profile, entry->module),
+                                          symbol_status_name(entry->status));
+    page_line(sink, counts, title);
+    const char *indent = "                        ";
+    if (module->debug_id != 0)
+        page_paragraph(sink, indent, "%s/%s", pool_text(&profile->text, module->debug_file),
+                       pool_text(&profile->text, module->debug_id));
+    page_paragraph(sink, indent, "%s", entry->detail);
+}
+
+static void write_others(const struct report *report, size_t from, enum symbol_status status,
+                         struct report_sink *sink)
+{
+    SCOPED(buffer_deinit) struct buffer names = {0};
+    size_t count = 0;
+    for (size_t i = from; i < report->symbols->count; i++) {
+        const struct module_symbols *entry = &report->symbols->items[i];
+        if (is_missing(entry) && entry->status == status && count++ < NAMES_PER_STATUS)
+            buffer_printf(&names, "%s %s", names.size ? "," : "",
+                          stack_module_name(&report->cpu->stacks, entry->module));
+    }
+    if (count > 0)
+        page_paragraph(sink, "  ", "and %zu more %s:%s%s", count, symbol_status_name(status),
+                       buffer_text(&names), count > NAMES_PER_STATUS ? ", ..." : "");
+}
+
+void report_text_symbols(const struct report *report, struct report_sink *sink)
+{
+    page_heading(sink, "Missing symbols");
+    buffer_printf(&sink->pending, " %9s %9s\n", "Samples", "Self");
+    size_t at = 0;
+    for (size_t written = 0; at < report->symbols->count && written < MODULES_IN_FULL; at++) {
+        if (is_missing(&report->symbols->items[at])) {
+            write_module(report, &report->symbols->items[at], sink);
+            written++;
+        }
+    }
+    for (enum symbol_status status = 0; status < SYMBOL_STATUS_COUNT; status++)
+        write_others(report, at, status, sink);
+
+    bool occurs[SYMBOL_STATUS_COUNT] = {0};
+    VECTOR_FOR (entry, report->symbols)
+        occurs[entry->status] |= is_missing(entry);
+    page_heading(sink, "What to do");
+    for (enum symbol_status status = 0; status < SYMBOL_STATUS_COUNT; status++) {
+        AUTO_FREE char *lead = memory_printf("  %-13s", symbol_status_name(status));
+        if (occurs[status])
+            page_paragraph(sink, lead, "%s", advice(report, status));
+    }
+}

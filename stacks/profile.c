@@ -1,0 +1,144 @@
+#include "stacks/profile.h"
+
+#include "base/text.h"
+
+#define UNPACKED_KEY ((uint64_t)1 << 63)
+
+void stack_profile_init(struct stack_profile *profile)
+{
+    *profile = (struct stack_profile){0};
+    stack_trie_init(&profile->trie);
+    VECTOR_PUSH(&profile->modules, (struct stack_module){0});
+    VECTOR_PUSH(&profile->frames, (struct stack_frame){.kind = FRAME_MARKER});
+}
+
+void stack_profile_deinit(struct stack_profile *profile)
+{
+    pool_deinit(&profile->text);
+    VECTOR_FREE(&profile->modules);
+    VECTOR_FREE(&profile->frames);
+    stack_trie_deinit(&profile->trie);
+    VECTOR_FREE(&profile->weights);
+    map_deinit(&profile->module_numbers);
+    map_deinit(&profile->frame_numbers);
+    map_deinit(&profile->name_spellings);
+    buffer_deinit(&profile->scratch);
+}
+
+uint32_t stack_profile_text(struct stack_profile *profile, struct bytes text)
+{
+    profile->scratch.size = 0;
+    text_add_clean(&profile->scratch, text);
+    return pool_intern(&profile->text, buffer_bytes(&profile->scratch));
+}
+
+uint32_t stack_profile_file_name(struct stack_profile *profile, struct bytes name)
+{
+    uint32_t spelling = stack_profile_text(profile, name);
+    if (spelling == 0)
+        return 0;
+    profile->scratch.size = 0;
+    text_add_lower(&profile->scratch, pool_bytes(&profile->text, spelling));
+    uint32_t lower = pool_intern(&profile->text, buffer_bytes(&profile->scratch));
+    return map_get_or_put(&profile->name_spellings, lower, spelling);
+}
+
+uint32_t stack_profile_module(struct stack_profile *profile, struct stack_module module)
+{
+    uint32_t fresh = (uint32_t)profile->modules.count;
+    uint64_t key = map_mix(map_pair(module.name, module.debug_file)) ^
+                   map_pair(module.debug_id, module.code_id);
+    for (;; key++) {
+        uint32_t number = map_get_or_put(&profile->module_numbers, key, fresh);
+        if (number == fresh)
+            VECTOR_PUSH(&profile->modules, module);
+        if (memcmp(&profile->modules.items[number], &module, sizeof(module)) == 0)
+            return number;
+    }
+}
+
+static unsigned traits_of(const struct stack_frame *frame)
+{
+    return (unsigned)frame->kind << 2 | (unsigned)frame->is_kernel << 1 | frame->is_return_address;
+}
+
+// Nearly every frame fits in its key, so that finding it takes one miss of the cache, not two.
+static bool pack(const struct stack_frame *frame, uint64_t *key)
+{
+    uint64_t detail = frame->number | frame->text;
+    *key = (uint64_t)frame->module << 40 | detail << 6 | (frame->text != 0) << 5 | traits_of(frame);
+    return frame->module < 1U << 22 && detail >> 34 == 0 &&
+           (frame->number == 0 || frame->text == 0);
+}
+
+void stack_profile_expect_frame(const struct stack_profile *profile, struct stack_frame frame)
+{
+    uint64_t key;
+    pack(&frame, &key);
+    map_prefetch(&profile->frame_numbers, key);
+}
+
+uint32_t stack_profile_frame(struct stack_profile *profile, struct stack_frame frame)
+{
+    uint32_t fresh = (uint32_t)profile->frames.count;
+    uint64_t key;
+    bool is_packed = pack(&frame, &key);
+    if (!is_packed)
+        key = map_mix(key ^ map_mix(frame.number)) >> 2 | UNPACKED_KEY;
+    for (;; key++) {
+        uint32_t number = map_get_or_put(&profile->frame_numbers, key, fresh);
+        if (number == fresh)
+            VECTOR_PUSH(&profile->frames, frame);
+        const struct stack_frame *known = &profile->frames.items[number];
+        if (is_packed || (known->number == frame.number && known->module == frame.module &&
+                          known->text == frame.text && traits_of(known) == traits_of(&frame)))
+            return number;
+    }
+}
+
+const char *stack_module_name(const struct stack_profile *profile, uint32_t module)
+{
+    uint32_t name = profile->modules.items[module].name;
+    return name ? pool_text(&profile->text, name) : "[unknown]";
+}
+
+static void add_process_label(struct bytes name, uint64_t pid, struct buffer *out)
+{
+    if (name.size > 0)
+        buffer_add(out, name.data, name.size);
+    else
+        buffer_add_text(out, "[unknown]");
+    buffer_add_text(out, " (");
+    if (pid == STACK_UNKNOWN_PID)
+        buffer_add_u8(out, '?');
+    else
+        buffer_add_decimal(out, pid);
+    buffer_add_u8(out, ')');
+}
+
+void stack_frame_add_label(const struct stack_profile *profile, const struct stack_frame *frame,
+                           struct buffer *out)
+{
+    struct bytes text = pool_bytes(&profile->text, frame->text);
+    switch (frame->kind) {
+    case FRAME_PROCESS:
+        add_process_label(text, frame->number, out);
+        break;
+    case FRAME_ADDRESS:
+        if (frame->module != 0) {
+            buffer_add_text(out, stack_module_name(profile, frame->module));
+            buffer_add_u8(out, '+');
+        }
+        buffer_add_hex(out, frame->number);
+        break;
+    case FRAME_FUNCTION:
+        buffer_add_text(out, stack_module_name(profile, frame->module));
+        if (frame->module != 0) {
+            buffer_add_text(out, text.size > 0 ? "!" : "!?");
+            buffer_add(out, text.data, text.size);
+        }
+        break;
+    default:
+        buffer_add(out, text.data, text.size);
+    }
+}

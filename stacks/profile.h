@@ -1,0 +1,92 @@
+// A profile: weighted stacks, with the frames and modules that they refer to. The frames of a
+// recorded profile are addresses; folding it gives a second profile whose frames are functions.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/pool.h"
+#include "stacks/trie.h"
+
+#define STACK_UNKNOWN_PID UINT32_MAX
+
+enum stack_frame_kind {
+    FRAME_PROCESS,   // `text` is its name and `number` its id.
+    FRAME_MARKER,    // `text` says something about the stack, such as "[truncated]".
+    FRAME_INTERRUPT, // A marker under which user-mode frames are only what was interrupted.
+    FRAME_ADDRESS,   // `number` is an offset in `module`, or a plain address where that is 0.
+    FRAME_FUNCTION,  // `text` names a function of `module`; 0 if the name is not known.
+};
+
+struct stack_frame {
+    uint64_t number;
+    uint32_t module, text;
+    uint8_t kind;
+    bool is_kernel;
+    bool is_return_address; // It follows a call, which may be the last thing in its function.
+};
+
+/** One build of a module. The fields are ids in the profile's text; unknown ones are 0. */
+struct stack_module {
+    uint32_t name, debug_file, debug_id, code_id;
+};
+
+struct stack_profile {
+    struct pool text;                    // Clean, as by text_add_clean().
+    VECTOR(struct stack_module) modules; // Module 0 stands for "outside any module".
+    VECTOR(struct stack_frame) frames;   // Frame 0 is not used.
+    struct stack_trie trie;              // A node's frame is a number in `frames`.
+    VECTOR(uint64_t) weights;            // Of the stacks that end at each node; zero past its end.
+
+    struct map module_numbers, frame_numbers, name_spellings;
+    struct buffer scratch;
+};
+
+void stack_profile_init(struct stack_profile *profile);
+void stack_profile_deinit(struct stack_profile *profile);
+
+/** These return the number of the thing, which is added if it is new. */
+uint32_t stack_profile_text(struct stack_profile *profile, struct bytes text);
+uint32_t stack_profile_module(struct stack_profile *profile, struct stack_module module);
+uint32_t stack_profile_frame(struct stack_profile *profile, struct stack_frame frame);
+
+/** Starts loading what stack_profile_frame() will need for this frame. */
+void stack_profile_expect_frame(const struct stack_profile *profile, struct stack_frame frame);
+
+/** As stack_profile_text(), but names that differ only in case all get the first spelling. */
+uint32_t stack_profile_file_name(struct stack_profile *profile, struct bytes name);
+
+static inline void stack_profile_add_weight(struct stack_profile *profile, uint32_t stack,
+                                            uint64_t weight)
+{
+    if (stack >= profile->weights.count)
+        VECTOR_PAD_TO(&profile->weights, (size_t)stack + 1024);
+    profile->weights.items[stack] += weight;
+}
+
+static inline uint64_t stack_profile_weight(const struct stack_profile *profile, uint32_t stack)
+{
+    return stack < profile->weights.count ? profile->weights.items[stack] : 0;
+}
+
+/** The innermost frame of a stack. */
+static inline const struct stack_frame *stack_profile_leaf(const struct stack_profile *profile,
+                                                           uint32_t stack)
+{
+    return &profile->frames.items[profile->trie.nodes.items[stack].frame];
+}
+
+static inline bool stack_frame_is_code(const struct stack_frame *frame)
+{
+    return frame->kind == FRAME_ADDRESS || frame->kind == FRAME_FUNCTION;
+}
+
+static inline bool stack_frame_is_idle_process(const struct stack_frame *frame)
+{
+    return frame->kind == FRAME_PROCESS && frame->number == 0;
+}
+
+/** "[unknown]" for module 0. */
+const char *stack_module_name(const struct stack_profile *profile, uint32_t module);
+
+/** Appends what users see: "game.exe (100)", "game.exe!update", "game.exe+0x1f0" and so on. */
+void stack_frame_add_label(const struct stack_profile *profile, const struct stack_frame *frame,
+                           struct buffer *out);

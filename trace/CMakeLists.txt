@@ -1,0 +1,29 @@
+symd_layer(trace
+  SOURCES
+    address_map.c
+    archive.c
+    companions.c
+    cpu.c
+    filter.c
+    hot_modules.c
+    images.c
+    input.c
+    samples.c
+    stack_keys.c
+    stack_mapper.c
+    tasks.c
+    trace.c
+    etl/batch.c
+    etl/directory.c
+    etl/event.c
+    etl/header.c
+    etl/image_events.c
+    etl/loader.c
+    etl/log.c
+    etl/merge.c
+    etl/reader.c
+    etl/sample_events.c
+    etl/task_events.c
+    etl/xpress.c
+  USES stacks index
+  PACKAGES libzip libisal)

@@ -1,0 +1,90 @@
+#include "trace/companions.h"
+
+#include "base/text.h"
+#include "index/identity.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+static bool is_symbol_file(struct bytes name)
+{
+    return text_ends_with_any_case(name, ".pdb");
+}
+
+void companions_add_member(struct trace_input *input, const char *path, const char *member)
+{
+    if (is_symbol_file(bytes_of(member)))
+        VECTOR_PUSH(&input->companions,
+                    (struct companion_file){arena_text(&input->arena, bytes_of(path)),
+                                            arena_text(&input->arena, bytes_of(member))});
+}
+
+// An unzipped PerfView trace has "symbols", and one that was never zipped has "TRACE.NGENPDB".
+static bool is_store(struct bytes name, const char *trace_name)
+{
+    AUTO_FREE char *precompiled = memory_printf("%s.NGENPDB", trace_name);
+    return text_equal_any_case(name, "symbols") || text_equal_any_case(name, precompiled);
+}
+
+void companions_add_neighbours(struct trace_input *input, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *trace_name = slash ? slash + 1 : path;
+    AUTO_FREE char *folder =
+        slash ? memory_printf("%.*s", (int)(trace_name - path), path) : memory_copy_text("./");
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        struct bytes name = bytes_of(entry->d_name);
+        bool is_file = is_symbol_file(name) && entry->d_type != DT_DIR;
+        if (!is_file && (entry->d_type == DT_REG || !is_store(name, trace_name)))
+            continue;
+        const char *found = arena_printf(&input->arena, "%s%s", folder, entry->d_name);
+        if (is_file)
+            VECTOR_PUSH(&input->companions, (struct companion_file){found, NULL});
+        else
+            VECTOR_PUSH(&input->companion_stores, found);
+    }
+    closedir(listing);
+}
+
+// In a store's layout the folder tells which build a file is, without reading it.
+static bool is_filed_as_another(struct bytes path, struct bytes name, const char *debug_id)
+{
+    if (path.size == name.size)
+        return false;
+    struct bytes folder = text_base_name((struct bytes){path.data, path.size - name.size - 1});
+    struct debug_id filed;
+    return debug_id_parse(folder, &filed) && strcmp(filed.text, debug_id) != 0;
+}
+
+static bool is_listed(const companion_list *list, const struct companion_file *file)
+{
+    VECTOR_FOR (listed, list) {
+        if (!listed->member && !file->member && strcmp(listed->path, file->path) == 0)
+            return true;
+    }
+    return false;
+}
+
+void companions_find(struct trace_input *input, const char *debug_file, const char *debug_id,
+                     companion_list *found)
+{
+    VECTOR_FOR (file, &input->companions) {
+        struct bytes path = bytes_of(file->member ?: file->path);
+        struct bytes name = text_base_name(path);
+        if (text_equal_any_case(name, debug_file) && !is_listed(found, file) &&
+            !(file->member && is_filed_as_another(path, name, debug_id)))
+            VECTOR_PUSH(found, *file);
+    }
+    if (!is_symbol_file(bytes_of(debug_file)))
+        return;
+    VECTOR_FOR (store, &input->companion_stores) {
+        struct companion_file file = {
+            arena_printf(&input->arena, "%s/%s/%s/%s", *store, debug_file, debug_id, debug_file),
+            NULL};
+        if (!is_listed(found, &file) && access(file.path, F_OK) == 0)
+            VECTOR_PUSH(found, file);
+    }
+}

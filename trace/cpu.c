@@ -1,0 +1,252 @@
+#include "trace/cpu.h"
+
+#include "trace/stack_mapper.h"
+
+#define SYSTEM_PID 4
+#define SAMPLES_PER_REPORT 65536
+#define SAMPLES_PER_BLOCK 32
+#define MOST_TALLIES 262144
+
+enum marker {
+    MARKER_DPC,
+    MARKER_ISR,
+    MARKER_TRUNCATED,
+    MARKER_NO_STACK,
+    MARKER_NO_USER_HALF,
+    MARKER_NO_KERNEL_HALF,
+    MARKER_COUNT,
+};
+
+// Those that are not about the kernel half go with the user frames when a DPC's stack is folded.
+static const struct {
+    const char *text;
+    enum stack_frame_kind kind;
+    bool is_kernel;
+} markers[MARKER_COUNT] = {
+    [MARKER_DPC] = {"[dpc]", FRAME_INTERRUPT, true},
+    [MARKER_ISR] = {"[isr]", FRAME_INTERRUPT, true},
+    [MARKER_TRUNCATED] = {"[truncated]", FRAME_MARKER, false},
+    [MARKER_NO_STACK] = {"[no stack]", FRAME_MARKER, true},
+    [MARKER_NO_USER_HALF] = {"[no user stack]", FRAME_MARKER, false},
+    [MARKER_NO_KERNEL_HALF] = {"[no kernel stack]", FRAME_MARKER, true},
+};
+
+struct thread_view {
+    uint32_t process;
+    uint32_t root; // The stack that holds only its process; 0 until its first sample.
+    bool is_wanted, is_idle, has_user_stack;
+};
+
+/** All that decides a sample's stack. It has no padding, so that it can be compared whole. */
+struct sample_key {
+    uint64_t address;
+    struct sample_stack halves;
+    uint32_t context; // From stack_mapper_move_to().
+    uint16_t flags, has_user_stack;
+};
+
+/** Most samples repeat a recent one. They are only counted, until their tally's place is needed. */
+struct tally {
+    struct sample_key key;
+    uint32_t stack, count;
+    uint8_t flaw;
+    bool is_idle;
+};
+
+struct analysis {
+    struct trace *trace;
+    struct stack_profile *profile;
+    struct cpu_facts *facts;
+    struct stack_mapper *mapper;
+    struct thread_view *threads;
+    struct tally *tallies;
+    size_t tally_count; // A power of two.
+    uint32_t marker_frames[MARKER_COUNT];
+};
+
+static struct thread_view *view_threads(const struct trace *trace,
+                                        const struct trace_filter *filter)
+{
+    struct thread_view *views = NEW_ARRAY(struct thread_view, trace->tasks.threads.count);
+    for (uint32_t i = 1; i < trace->tasks.threads.count; i++) {
+        const struct thread *thread = &trace->tasks.threads.items[i];
+        uint32_t pid = trace->tasks.processes.items[thread->process].pid;
+        views[i] = (struct thread_view){
+            .process = thread->process,
+            .is_wanted = trace_filter_takes_thread(filter, trace, i),
+            .is_idle = pid == 0,
+            .has_user_stack = pid != 0 && pid != SYSTEM_PID && !thread->kernel_only,
+        };
+    }
+    return views;
+}
+
+static uint32_t root_of(struct analysis *analysis, uint32_t number)
+{
+    const struct process *process = &analysis->trace->tasks.processes.items[number];
+    struct bytes name = pool_bytes(&analysis->trace->text, process->name);
+    if (name.size == 0 && process->pid == 0)
+        name = bytes_of("Idle");
+    struct stack_frame frame = {
+        .kind = FRAME_PROCESS,
+        .number = process->pid,
+        .text = stack_profile_text(analysis->profile, name),
+    };
+    return stack_trie_child(&analysis->profile->trie, 0,
+                            stack_profile_frame(analysis->profile, frame));
+}
+
+static uint32_t mark(struct analysis *analysis, uint32_t stack, enum marker marker)
+{
+    return stack_trie_child(&analysis->profile->trie, stack, analysis->marker_frames[marker]);
+}
+
+// The marker that says what is wrong with the outer end of a stack, or MARKER_COUNT.
+static enum marker outer_flaw(struct analysis *analysis, const struct thread_view *thread,
+                              struct sample_stack halves)
+{
+    if (halves.kernel == 0 && halves.user == 0)
+        return MARKER_NO_STACK;
+    if (stack_mapper_is_truncated(analysis->mapper, halves))
+        return MARKER_TRUNCATED;
+    return halves.user == 0 && thread->has_user_stack ? MARKER_NO_USER_HALF : MARKER_COUNT;
+}
+
+static bool is_in_interrupt(const struct sample_key *key)
+{
+    return (key->flags & SAMPLE_IN_KERNEL) && (key->flags & (SAMPLE_IN_DPC | SAMPLE_IN_ISR));
+}
+
+static struct tally open_tally(struct analysis *analysis, struct sample_key key,
+                               struct thread_view *thread)
+{
+    struct stack_mapper *mapper = analysis->mapper;
+    uint32_t stack = thread->root = thread->root ?: root_of(analysis, thread->process);
+    if (is_in_interrupt(&key))
+        stack = mark(analysis, stack, key.flags & SAMPLE_IN_ISR ? MARKER_ISR : MARKER_DPC);
+    enum marker flaw = outer_flaw(analysis, thread, key.halves);
+    if (flaw != MARKER_COUNT)
+        stack = mark(analysis, stack, flaw);
+
+    if (!(key.flags & SAMPLE_IN_KERNEL)) {
+        stack = stack_mapper_add_sampled(mapper, stack, key.halves.user, key.address, false);
+    } else {
+        stack = stack_mapper_add_half(mapper, stack, key.halves.user, false);
+        if (key.halves.kernel == 0 && key.halves.user != 0) {
+            stack = mark(analysis, stack, MARKER_NO_KERNEL_HALF);
+            flaw = MIN(flaw, MARKER_NO_KERNEL_HALF);
+        }
+        stack = stack_mapper_add_sampled(mapper, stack, key.halves.kernel, key.address, true);
+    }
+    return (struct tally){.key = key, .stack = stack, .flaw = flaw, .is_idle = thread->is_idle};
+}
+
+static void close_tally(struct analysis *analysis, const struct tally *tally)
+{
+    struct cpu_facts *facts = analysis->facts;
+    bool in_interrupt = is_in_interrupt(&tally->key);
+    if (tally->count == 0)
+        return;
+    stack_profile_add_weight(analysis->profile, tally->stack, tally->count);
+    facts->samples += tally->count;
+    if (tally->is_idle) {
+        facts->idle += tally->count;
+        facts->idle_interrupts += in_interrupt ? tally->count : 0;
+    } else if (tally->flaw == MARKER_NO_STACK) {
+        facts->without_stack += tally->count;
+    } else if (tally->flaw == MARKER_TRUNCATED) {
+        facts->truncated += tally->count;
+    } else if (tally->flaw == MARKER_NO_KERNEL_HALF ||
+               (tally->flaw == MARKER_NO_USER_HALF && !in_interrupt)) {
+        facts->without_half += tally->count;
+    }
+}
+
+// Finds the block's tallies first and uses them after, so that they load from memory together.
+static void add_block(struct analysis *analysis, const struct trace_filter *filter, uint64_t start,
+                      uint64_t end)
+{
+    struct samples *samples = &analysis->trace->samples;
+    struct {
+        struct sample_key key;
+        int64_t time;
+        struct thread_view *thread;
+        struct tally *tally;
+    } block[SAMPLES_PER_BLOCK], *next = block;
+
+    for (uint64_t number = start; number < end; number++) {
+        struct sample sample = samples_get(samples, number);
+        struct thread_view *thread = &analysis->threads[sample.thread];
+        if (!thread->is_wanted || !trace_filter_takes_time(filter, sample.time))
+            continue;
+        struct sample_stack halves = samples_stack(samples, &sample);
+        uint64_t hash = map_mix(map_mix(sample.address + thread->process) ^
+                                map_pair(halves.kernel, halves.user));
+        next->key =
+            (struct sample_key){sample.address, halves, 0, sample.flags, thread->has_user_stack};
+        next->time = sample.time;
+        next->thread = thread;
+        next->tally = &analysis->tallies[hash & (analysis->tally_count - 1)];
+        __builtin_prefetch(next->tally);
+        __builtin_prefetch(&next->tally->count);
+        next++;
+    }
+    for (__typeof__(next) at = block; at < next; at++) {
+        at->key.context = stack_mapper_move_to(analysis->mapper, at->thread->process, at->time);
+        if (memcmp(&at->tally->key, &at->key, sizeof(at->key)) != 0) {
+            close_tally(analysis, at->tally);
+            *at->tally = open_tally(analysis, at->key, at->thread);
+        }
+        at->tally->count++;
+        analysis->facts->first_time = MIN(analysis->facts->first_time, at->time);
+        analysis->facts->last_time = MAX(analysis->facts->last_time, at->time);
+    }
+}
+
+static void add_markers(struct analysis *analysis)
+{
+    for (int i = 0; i < MARKER_COUNT; i++) {
+        struct stack_frame frame = {
+            .kind = markers[i].kind,
+            .text = stack_profile_text(analysis->profile, bytes_of(markers[i].text)),
+            .is_kernel = markers[i].is_kernel,
+        };
+        analysis->marker_frames[i] = stack_profile_frame(analysis->profile, frame);
+    }
+}
+
+enum status cpu_analyse(struct trace *trace, const struct trace_filter *filter,
+                        const struct trace_observer *observer, struct error *err,
+                        struct cpu_profile *cpu)
+{
+    uint64_t count = trace->samples.rows.count;
+    if (count == 0)
+        return STATUS_OK;
+    size_t tally_count = SAMPLES_PER_BLOCK;
+    while (tally_count < MIN(trace->samples.fragments.nodes.count / 2, MOST_TALLIES))
+        tally_count *= 2;
+    AUTO_FREE struct tally *tallies = NEW_ARRAY(struct tally, tally_count);
+    AUTO_FREE struct thread_view *threads = view_threads(trace, filter);
+    SCOPED(stack_mapper_destroy)
+    struct stack_mapper *mapper = stack_mapper_create(trace, &cpu->stacks);
+    struct analysis analysis = {
+        .trace = trace,
+        .profile = &cpu->stacks,
+        .facts = &cpu->facts,
+        .mapper = mapper,
+        .threads = threads,
+        .tallies = tallies,
+        .tally_count = tally_count,
+    };
+    add_markers(&analysis);
+
+    cpu->facts = (struct cpu_facts){.first_time = INT64_MAX, .last_time = INT64_MIN};
+    for (uint64_t start = 0; start < count; start += SAMPLES_PER_BLOCK) {
+        add_block(&analysis, filter, start, MIN(start + SAMPLES_PER_BLOCK, count));
+        if (start % SAMPLES_PER_REPORT == 0)
+            observer->on_progress(observer->context, "Attributing", start, count);
+    }
+    for (size_t i = 0; i < tally_count; i++)
+        close_tally(&analysis, &tallies[i]);
+    return samples_check(&trace->samples, err);
+}

@@ -1,0 +1,99 @@
+#include "trace/etl/reader.h"
+
+#include "trace/etl/decoder.h"
+#include "trace/etl/merge.h"
+
+struct reader {
+    struct etl_decoder decoder;
+    const struct trace_observer *observer;
+    uint64_t total_size;
+};
+
+static bool decode(struct etl_decoder *decoder, const struct etl_event *event)
+{
+    switch ((enum etl_event_type)event->type) {
+    case ETL_PROCESS_START:
+        return etl_decode_process(decoder, event, LIFE_BEGINS);
+    case ETL_PROCESS_RUNDOWN:
+        return etl_decode_process(decoder, event, LIFE_GOES_ON);
+    case ETL_PROCESS_END:
+    case ETL_PROCESS_DEFUNCT:
+        return etl_decode_process(decoder, event, LIFE_ENDS);
+    case ETL_THREAD_START:
+        return etl_decode_thread(decoder, event, LIFE_BEGINS);
+    case ETL_THREAD_RUNDOWN:
+        return etl_decode_thread(decoder, event, LIFE_GOES_ON);
+    case ETL_THREAD_END:
+        return etl_decode_thread(decoder, event, LIFE_ENDS);
+    case ETL_IMAGE_LOAD:
+        return etl_decode_image(decoder, event, LIFE_BEGINS);
+    case ETL_IMAGE_RUNDOWN:
+        return etl_decode_image(decoder, event, LIFE_GOES_ON);
+    case ETL_IMAGE_UNLOAD:
+        return etl_decode_image(decoder, event, LIFE_ENDS);
+    case ETL_IMAGE_FILE_ID:
+        return etl_decode_image_file_id(decoder, event);
+    case ETL_IMAGE_DEBUG_ID:
+        return etl_decode_image_debug_id(decoder, event);
+    case ETL_SAMPLE_RATE:
+        return etl_decode_sample_rate(decoder, event);
+    case ETL_SAMPLE:
+        return etl_decode_sample(decoder, event);
+    case ETL_STACK:
+    case ETL_KERNEL_STACK_KEY:
+    case ETL_USER_STACK_KEY:
+        return etl_decode_stack(decoder, event);
+    case ETL_STACK_KEY_CONTENT:
+        return etl_decode_stack_key_content(decoder, event);
+    case ETL_OTHER:
+    case ETL_UNKNOWN_VERSION:
+        break;
+    }
+    return true;
+}
+
+static void on_event(void *context, const struct etl_event *event)
+{
+    struct reader *reader = context;
+    if (!decode(&reader->decoder, event))
+        reader->decoder.trace->facts.damaged_events++;
+}
+
+static enum status on_buffer(void *context, uint64_t bytes_read, struct error *err)
+{
+    const struct reader *reader = context;
+    reader->observer->on_progress(reader->observer->context, "Reading", bytes_read,
+                                  reader->total_size);
+    return samples_check(&reader->decoder.trace->samples, err);
+}
+
+static void reader_deinit(struct reader *reader)
+{
+    buffer_deinit(&reader->decoder.text);
+    map_deinit(&reader->decoder.sighting_places);
+    VECTOR_FREE(&reader->decoder.sightings);
+    VECTOR_FREE(&reader->decoder.last_of_cpu);
+}
+
+enum status etl_read(const struct trace_input *input, const struct trace_observer *observer,
+                     struct error *err, struct trace *trace)
+{
+    size_t log_count = input->files.count;
+    AUTO_FREE struct etl_log *logs = NEW_ARRAY(struct etl_log, log_count);
+    SCOPED(reader_deinit)
+    struct reader reader = {.decoder = {.trace = trace, .logs = logs}, .observer = observer};
+    for (size_t i = 0; i < log_count; i++) {
+        TRY(etl_log_open(&input->files.items[i], err, &logs[i]));
+        trace->facts.cpus = MAX(trace->facts.cpus, logs[i].cpu_count);
+        trace->facts.events_lost += logs[i].events_lost;
+        trace->facts.buffers_lost += logs[i].buffers_lost;
+        reader.total_size += logs[i].file->size;
+    }
+    TRY(etl_logs_align(logs, log_count, err));
+
+    AUTO_VECTOR etl_directory directory = {0};
+    TRY(etl_directory_read(logs, log_count, &trace->facts, err, &directory));
+    struct etl_consumer consumer = {on_event, on_buffer, &reader};
+    TRY(etl_merge(logs, &directory, &consumer, &trace->facts, err));
+    return samples_check(&trace->samples, err);
+}

@@ -1,0 +1,57 @@
+// The ids are the payload's. A header's are those of whoever caused the event.
+#include "trace/etl/decoder.h"
+
+// A missing owner is one zero word. Otherwise two pointers are followed by a SID.
+static void skip_owner(struct cursor *c, unsigned pointer_size)
+{
+    if (cursor_u32(c) == 0)
+        return;
+    cursor_skip(c, 2 * pointer_size - 4 + 1);
+    unsigned authorities = cursor_u8(c);
+    cursor_skip(c, 6 + 4 * authorities);
+}
+
+bool etl_decode_process(struct etl_decoder *decoder, const struct etl_event *event,
+                        enum life_event life)
+{
+    struct cursor c = etl_payload(event);
+    cursor_skip(&c, event->pointer_size); // The kernel's object.
+    uint32_t pid = cursor_u32(&c);
+    cursor_skip(&c, 12); // Parent, login and exit status.
+    if (event->version >= 3)
+        cursor_skip(&c, event->pointer_size); // Page directory.
+    if (event->version >= 4)
+        cursor_skip(&c, 4); // Flags.
+    skip_owner(&c, event->pointer_size);
+    struct bytes name = cursor_string(&c);
+    if (c.overrun)
+        return false;
+
+    struct trace *trace = decoder->trace;
+    // A defunct process is listed long after its end, so it only names what has no name yet.
+    uint32_t known = map_get(&trace->tasks.process_of_pid, pid);
+    if (event->type != ETL_PROCESS_DEFUNCT || trace->tasks.processes.items[known].name == 0)
+        tasks_describe_process(&trace->tasks, life, event->time, pid,
+                               pool_intern(&trace->text, name));
+    return true;
+}
+
+bool etl_decode_thread(struct etl_decoder *decoder, const struct etl_event *event,
+                       enum life_event life)
+{
+    struct cursor c = etl_payload(event);
+    uint32_t pid = cursor_u32(&c);
+    uint32_t tid = cursor_u32(&c);
+    cursor_skip(&c, 5 * event->pointer_size); // Two stacks, and the affinity.
+    uint64_t start_address = cursor_pointer(&c, event->pointer_size);
+    if (c.overrun)
+        return false;
+
+    struct tasks *tasks = &decoder->trace->tasks;
+    if (tid != 0) {
+        uint32_t thread = tasks_describe_thread(tasks, life, event->time, pid, tid);
+        tasks->threads.items[thread].kernel_only =
+            etl_is_kernel_address(start_address, event->pointer_size);
+    }
+    return true;
+}

@@ -1,0 +1,42 @@
+// Opens what the user named as a trace: .etl files, and zip archives that hold some.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+#define MOST_TRACE_FILES 512
+
+struct trace_observer;
+
+/** A trace that can be read at any offset. */
+struct trace_file {
+    const char *name; // For messages.
+    int fd;
+    uint64_t size;
+};
+
+/** A symbol file that came with the trace. */
+struct companion_file {
+    const char *path;
+    const char *member; // Its name inside the archive at `path`, or NULL.
+};
+
+/** A zeroed input is empty. It owns all that it points to. */
+struct trace_input {
+    struct arena arena;
+    VECTOR(struct trace_file) files;
+    VECTOR(const char *) skipped; // Why each unreadable member of an archive was left out.
+    VECTOR(struct companion_file) companions;
+    VECTOR(const char *) companion_stores; // Folders laid out as NAME/ID/NAME.
+};
+
+void trace_input_deinit(struct trace_input *input);
+
+/** Adds the trace at `path`, or those in it, which are unpacked into scratch files. */
+MUST_USE enum status trace_input_add(struct trace_input *input, const char *path,
+                                     const struct trace_observer *observer, struct error *err);
+
+/** Takes over `*fd`. For the readers of archives. */
+MUST_USE enum status trace_input_add_file(struct trace_input *input, const char *name, int *fd,
+                                          uint64_t size, struct error *err);

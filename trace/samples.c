@@ -1,0 +1,199 @@
+#include "trace/samples.h"
+
+#include "base/hash.h"
+
+// 80 KiB pages, 5 MiB in all.
+#define ROW_PAGE_SHIFT 11
+#define ROW_PAGES 64
+
+#define RECENT_FRAGMENTS 262144
+#define STEPS_PER_EVENT 64
+
+// A half is 0, a fragment, or a key's slot with this bit.
+#define HALF_IS_SLOT 0x80000000U
+
+/** A stack that was seen lately, known by 96 bits of its hash. It saves walking the trie. */
+struct recent_fragment {
+    uint64_t hash_low;
+    uint32_t hash_high;
+    uint32_t fragment;
+};
+
+void samples_init(struct samples *samples)
+{
+    *samples = (struct samples){.recent = NEW_ARRAY(struct recent_fragment, RECENT_FRAGMENTS)};
+    spill_init(&samples->rows, sizeof(struct sample), ROW_PAGE_SHIFT, ROW_PAGES);
+    stack_trie_init(&samples->fragments);
+    stack_keys_init(&samples->keys);
+}
+
+void samples_deinit(struct samples *samples)
+{
+    spill_deinit(&samples->rows);
+    stack_trie_deinit(&samples->fragments);
+    stack_keys_deinit(&samples->keys);
+    VECTOR_FREE(&samples->newest_of_thread);
+    free(samples->recent);
+}
+
+enum status samples_check(const struct samples *samples, struct error *err)
+{
+    if (samples->rows.count > MOST_SAMPLES)
+        return FAIL(err, STATUS_OVER_LIMIT, "the trace has more than the limit of %d samples",
+                    MOST_SAMPLES);
+    TRY(spill_check(&samples->rows, err));
+    return spill_check(&samples->keys.slots, err);
+}
+
+static struct newest_sample *newest_of(struct samples *samples, uint32_t thread)
+{
+    VECTOR_PAD_TO(&samples->newest_of_thread, (size_t)thread + 1);
+    return &samples->newest_of_thread.items[thread];
+}
+
+void samples_add(struct samples *samples, struct sample sample)
+{
+    struct newest_sample *newest = newest_of(samples, sample.thread);
+    sample.previous = newest->number;
+    *(struct sample *)spill_append(&samples->rows) = sample;
+    *newest = (struct newest_sample){sample.time, (uint32_t)samples->rows.count};
+    samples->steps_left += STEPS_PER_EVENT;
+}
+
+void samples_move_newest(struct samples *samples, int64_t time, uint32_t from, uint32_t to)
+{
+    struct newest_sample moved = *newest_of(samples, from);
+    if (moved.number == 0 || moved.time != time)
+        return;
+    struct sample *sample = spill_change(&samples->rows, moved.number - 1);
+    sample->thread = to;
+    sample->previous = 0;
+    *newest_of(samples, from) = (struct newest_sample){0};
+    *newest_of(samples, to) = moved;
+}
+
+static uint64_t address_at(struct recorded_frames frames, size_t offset)
+{
+    const uint8_t *pointer = frames.bytes.data + offset;
+    return frames.pointer_size == 4 ? load_u32(pointer) : load_u64(pointer);
+}
+
+static uint32_t intern_fragment(struct samples *samples, struct recorded_frames frames)
+{
+    XXH128_hash_t hash = XXH3_128bits(frames.bytes.data, frames.bytes.size);
+    struct recent_fragment seen = {hash.low64 + frames.pointer_size, (uint32_t)hash.high64, 0};
+    struct recent_fragment *recent = &samples->recent[(hash.high64 >> 32) % RECENT_FRAGMENTS];
+    if (recent->hash_low == seen.hash_low && recent->hash_high == seen.hash_high)
+        return recent->fragment;
+    for (size_t end = frames.bytes.size; end > 0; end -= frames.pointer_size)
+        seen.fragment = stack_trie_child(&samples->fragments, seen.fragment,
+                                         address_at(frames, end - frames.pointer_size));
+    *recent = seen;
+    return seen.fragment;
+}
+
+void samples_define_key(struct samples *samples, uint64_t key, struct recorded_frames frames)
+{
+    if (stack_keys_is_open(&samples->keys, key))
+        stack_keys_define(&samples->keys, key,
+                          (struct key_evidence){address_at(frames, 0), frames.is_kernel},
+                          intern_fragment(samples, frames));
+}
+
+// `sample` is one that the half serves. If it was taken in that half, it knows the innermost frame.
+static uint32_t store_half(struct samples *samples, const struct stack_half *half,
+                           const struct sample *sample)
+{
+    if (half->frames.bytes.size > 0)
+        return intern_fragment(samples, half->frames);
+    bool is_inner = half->frames.is_kernel == !!(sample->flags & SAMPLE_IN_KERNEL);
+    struct key_evidence evidence = {is_inner ? sample->address : 0, half->frames.is_kernel};
+    return HALF_IS_SLOT | stack_keys_use(&samples->keys, half->key, evidence);
+}
+
+// The sample at `number`, which is one more than its place, if it is not from before `time`.
+static struct sample *step_to(struct samples *samples, uint32_t number, int64_t time)
+{
+    if (number == 0 || samples->steps_left == 0)
+        return NULL;
+    samples->steps_left--;
+    struct sample *sample = spill_change(&samples->rows, number - 1);
+    return sample->time >= time ? sample : NULL;
+}
+
+static bool ends_at(const struct stack_half *half, uint64_t address)
+{
+    return half->frames.bytes.size > 0 && address_at(half->frames, 0) == address;
+}
+
+static void add_kernel_half(struct samples *samples, uint32_t number, int64_t time,
+                            const struct stack_half *half)
+{
+    for (struct sample *sample; (sample = step_to(samples, number, time));
+         number = sample->previous) {
+        // A context switch of the same tick has a half too, but it ends somewhere else.
+        if (sample->time == time && (sample->kernel_half == 0 || ends_at(half, sample->address))) {
+            sample->kernel_half = store_half(samples, half, sample);
+            return;
+        }
+    }
+}
+
+static void add_user_half(struct samples *samples, uint32_t number, int64_t time,
+                          const struct stack_half *half)
+{
+    // Walk back to the half's time. It serves the samples from there up to the first sign that the
+    // thread had left the kernel: a later sample in user mode, or one that has its user half.
+    uint32_t newest_served = 0, oldest_served = 0;
+    for (const struct sample *sample; (sample = step_to(samples, number, time));
+         number = sample->previous) {
+        bool is_owner = sample->time == time;
+        if (sample->user_half != 0 || (!is_owner && !(sample->flags & SAMPLE_IN_KERNEL))) {
+            newest_served = 0;
+            continue;
+        }
+        newest_served = newest_served ?: number;
+        oldest_served = number;
+        if (is_owner)
+            break;
+    }
+    if (newest_served == 0)
+        return;
+
+    uint32_t stored = store_half(samples, half, spill_read(&samples->rows, oldest_served - 1));
+    for (number = newest_served; number >= oldest_served;) {
+        struct sample *sample = spill_change(&samples->rows, number - 1);
+        sample->user_half = stored;
+        number = sample->previous;
+    }
+}
+
+void samples_add_half(struct samples *samples, uint32_t thread, int64_t time,
+                      const struct stack_half *half)
+{
+    // Most stacks that belong to other kinds of event end here.
+    const struct newest_sample *newest = newest_of(samples, thread);
+    if (newest->time < time)
+        return;
+    samples->steps_left += STEPS_PER_EVENT;
+    if (half->frames.is_kernel)
+        add_kernel_half(samples, newest->number, time, half);
+    else
+        add_user_half(samples, newest->number, time, half);
+}
+
+static uint32_t fragment_of(struct samples *samples, uint32_t half)
+{
+    return half & HALF_IS_SLOT ? stack_keys_fragment(&samples->keys, half & ~HALF_IS_SLOT) : half;
+}
+
+struct sample_stack samples_stack(struct samples *samples, const struct sample *sample)
+{
+    // A key in the half that was sampled has been checked against the sample's address.
+    bool doubted = (sample->user_half & HALF_IS_SLOT) && (sample->flags & SAMPLE_IN_KERNEL) &&
+                   stack_keys_are_doubtful(&samples->keys);
+    return (struct sample_stack){
+        .kernel = fragment_of(samples, sample->kernel_half),
+        .user = doubted ? 0 : fragment_of(samples, sample->user_half),
+    };
+}

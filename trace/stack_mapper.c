@@ -1,0 +1,164 @@
+#include "trace/stack_mapper.h"
+
+#include "base/text.h"
+
+#define DEEPEST_RECORDED_STACK 192
+
+/** Where a fragment, taken as return addresses, last led from a given stack. */
+struct graft {
+    uint32_t onto, version, result;
+};
+
+/** A frame that is about to be added. */
+struct step {
+    struct stack_frame frame;
+    uint32_t fragment;
+};
+
+struct stack_mapper {
+    struct trace *trace;
+    struct stack_profile *profile;
+    const struct stack_node *fragments;
+    uint32_t process, process_version, kernel_version;
+
+    uint32_t *module_of_image;
+    uint8_t *depths;      // Of each fragment, up to DEEPEST_RECORDED_STACK.
+    struct graft *grafts; // For each fragment.
+    VECTOR(struct step) path;
+    struct map inner_addresses; // Filled at the first stack that may be truncated.
+};
+
+struct stack_mapper *stack_mapper_create(struct trace *trace, struct stack_profile *profile)
+{
+    size_t count = trace->samples.fragments.nodes.count;
+    struct stack_mapper *mapper = NEW(struct stack_mapper);
+    mapper->trace = trace;
+    mapper->profile = profile;
+    mapper->fragments = trace->samples.fragments.nodes.items;
+    mapper->module_of_image = NEW_ARRAY(uint32_t, trace->images.all.count);
+    mapper->grafts = NEW_ARRAY(struct graft, count);
+    mapper->depths = NEW_ARRAY(uint8_t, count);
+    for (size_t i = 1; i < count; i++) {
+        uint8_t outer = mapper->depths[mapper->fragments[i].parent];
+        mapper->depths[i] = outer + (outer < DEEPEST_RECORDED_STACK);
+    }
+    images_start_replay(&trace->images);
+    return mapper;
+}
+
+void stack_mapper_destroy(struct stack_mapper **mapper)
+{
+    free((*mapper)->module_of_image);
+    free((*mapper)->depths);
+    free((*mapper)->grafts);
+    VECTOR_FREE(&(*mapper)->path);
+    map_deinit(&(*mapper)->inner_addresses);
+    free(*mapper);
+    *mapper = NULL;
+}
+
+uint32_t stack_mapper_move_to(struct stack_mapper *mapper, uint32_t process, int64_t time)
+{
+    mapper->process = process;
+    mapper->process_version = images_replay_to(&mapper->trace->images, process, time);
+    mapper->kernel_version = mapper->trace->images.kernel.version;
+    return mapper->process_version;
+}
+
+// Looking a frame up is likely to miss the cache, so that starts here and ends in add_frame().
+static struct stack_frame frame_at(struct stack_mapper *mapper, uint64_t address, bool is_kernel,
+                                   bool is_return_address)
+{
+    const struct images *images = &mapper->trace->images;
+    uint32_t image = images_find(images, is_kernel ? KERNEL_SPACE : mapper->process, address);
+    if (image != 0 && mapper->module_of_image[image] == 0)
+        mapper->module_of_image[image] = trace_image_module(mapper->trace, image, mapper->profile);
+    struct stack_frame frame = {
+        .kind = FRAME_ADDRESS,
+        .module = mapper->module_of_image[image],
+        .number = address - images->all.items[image].base,
+        .is_kernel = is_kernel,
+        .is_return_address = is_return_address,
+    };
+    stack_profile_expect_frame(mapper->profile, frame);
+    return frame;
+}
+
+static uint32_t add_frame(struct stack_mapper *mapper, uint32_t stack, struct stack_frame frame)
+{
+    return stack_trie_child(&mapper->profile->trie, stack,
+                            stack_profile_frame(mapper->profile, frame));
+}
+
+// Outer frames are shared by many stacks, so this climbs only to the first one that it has mapped.
+// The innermost address is where the thread stopped, so it alone is no return address.
+static uint32_t add_frames(struct stack_mapper *mapper, uint32_t onto, uint32_t callers,
+                           uint64_t innermost, bool is_kernel)
+{
+    struct stack_frame last = frame_at(mapper, innermost, is_kernel, false);
+    uint32_t version = is_kernel ? mapper->kernel_version : mapper->process_version;
+    uint32_t stack = onto;
+    for (uint32_t at = callers; at != 0; at = mapper->fragments[at].parent) {
+        const struct graft *graft = &mapper->grafts[at];
+        if (graft->onto == onto && graft->version == version) {
+            stack = graft->result;
+            break;
+        }
+        VECTOR_PUSH(
+            &mapper->path,
+            (struct step){frame_at(mapper, mapper->fragments[at].frame, is_kernel, true), at});
+    }
+    while (mapper->path.count > 0) {
+        const struct step *step = &mapper->path.items[--mapper->path.count];
+        stack = add_frame(mapper, stack, step->frame);
+        mapper->grafts[step->fragment] = (struct graft){onto, version, stack};
+    }
+    return add_frame(mapper, stack, last);
+}
+
+uint32_t stack_mapper_add_half(struct stack_mapper *mapper, uint32_t stack, uint32_t half,
+                               bool is_kernel)
+{
+    const struct stack_node *innermost = &mapper->fragments[half];
+    return half ? add_frames(mapper, stack, innermost->parent, innermost->frame, is_kernel) : stack;
+}
+
+uint32_t stack_mapper_add_sampled(struct stack_mapper *mapper, uint32_t stack, uint32_t half,
+                                  uint64_t address, bool is_kernel)
+{
+    const struct stack_node *innermost = &mapper->fragments[half];
+    uint32_t callers = half != 0 && innermost->frame == address ? innermost->parent : half;
+    return add_frames(mapper, stack, callers, address, is_kernel);
+}
+
+static bool is_in_ntdll(const struct stack_mapper *mapper, uint64_t address)
+{
+    const struct trace *trace = mapper->trace;
+    uint32_t image = images_find(&trace->images, mapper->process, address);
+    return text_equal_any_case(pool_bytes(&trace->text, trace->images.all.items[image].name),
+                               "ntdll.dll");
+}
+
+// Every user thread starts in ntdll.dll, at an address that nothing calls.
+static bool is_thread_start(struct stack_mapper *mapper, uint64_t address)
+{
+    if (!is_in_ntdll(mapper, address))
+        return false;
+    if (mapper->inner_addresses.count == 0) {
+        VECTOR_FOR (node, &mapper->trace->samples.fragments.nodes) {
+            if (node->parent != 0)
+                map_put(&mapper->inner_addresses, node->frame, 1);
+        }
+    }
+    return map_get(&mapper->inner_addresses, address) == 0;
+}
+
+bool stack_mapper_is_truncated(struct stack_mapper *mapper, struct sample_stack halves)
+{
+    if (mapper->depths[halves.kernel] + mapper->depths[halves.user] < DEEPEST_RECORDED_STACK)
+        return false;
+    uint32_t outermost = halves.user;
+    while (mapper->fragments[outermost].parent != 0)
+        outermost = mapper->fragments[outermost].parent;
+    return halves.user == 0 || !is_thread_start(mapper, mapper->fragments[outermost].frame);
+}

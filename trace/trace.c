@@ -1,0 +1,39 @@
+#include "trace/trace.h"
+
+#include "index/identity.h"
+
+void trace_init(struct trace *trace)
+{
+    *trace = (struct trace){0};
+    tasks_init(&trace->tasks);
+    images_init(&trace->images);
+    samples_init(&trace->samples);
+}
+
+void trace_deinit(struct trace *trace)
+{
+    pool_deinit(&trace->text);
+    tasks_deinit(&trace->tasks);
+    images_deinit(&trace->images);
+    samples_deinit(&trace->samples);
+}
+
+uint32_t trace_image_module(const struct trace *trace, uint32_t number,
+                            struct stack_profile *profile)
+{
+    const struct image *image = &trace->images.all.items[number];
+    struct bytes name = image->name ? pool_bytes(&trace->text, image->name) : bytes_of("[unnamed]");
+    struct stack_module module = {.name = stack_profile_file_name(profile, name)};
+    if (image->debug_key != 0 && image->debug_file != 0) {
+        const uint8_t *key = pool_bytes(&trace->text, image->debug_key).data;
+        struct debug_id id = debug_id_from_guid(key, load_u32(key + DEBUG_ID_GUID_SIZE));
+        module.debug_id = stack_profile_text(profile, bytes_of(id.text));
+        module.debug_file =
+            stack_profile_text(profile, pool_bytes(&trace->text, image->debug_file));
+    }
+    if (image->link_time != 0) {
+        struct code_id id = code_id_from_pe(image->link_time, (uint32_t)image->size);
+        module.code_id = stack_profile_text(profile, bytes_of(id.text));
+    }
+    return stack_profile_module(profile, module);
+}

@@ -1,0 +1,30 @@
+// The model of a trace: what readers fill and analyses read. It knows no file format.
+#pragma once
+
+#include "base/pool.h"
+#include "stacks/profile.h"
+#include "trace/facts.h"
+#include "trace/images.h"
+#include "trace/samples.h"
+#include "trace/tasks.h"
+
+struct trace {
+    struct trace_facts facts;
+    struct pool text; // As recorded, so not yet fit to show.
+    struct tasks tasks;
+    struct images images;
+    struct samples samples;
+};
+
+void trace_init(struct trace *trace);
+void trace_deinit(struct trace *trace);
+
+/** The module of `profile` that stands for an image, as far as that is known by now. */
+uint32_t trace_image_module(const struct trace *trace, uint32_t number,
+                            struct stack_profile *profile);
+
+/** Told how far the work has come, on the thread that does it. */
+struct trace_observer {
+    void (*on_progress)(void *context, const char *stage, uint64_t done, uint64_t total);
+    void *context;
+};
