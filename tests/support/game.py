@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from support.etl import Module, Phase, Session, Trace
+from support.pdb_writer import Pdb
 
 KERNEL = Module.named("ntoskrnl.exe")
 DRIVER = Module.named("gpu.sys")
@@ -10,6 +11,15 @@ NTDLL = Module.named("ntdll.dll")
 GAME = Module.named("game.exe")
 
 Stacks = Callable[..., dict[str, int]]  # The `stacks` fixture.
+
+
+def pdb_of(module: Module, *functions: str) -> Pdb:
+    """The module's PDB, with the functions at 0x1000, 0x2000 and so on, each 0x100 long."""
+    assert module.guid
+    pdb = Pdb(module.guid, module.age)
+    for place, name in enumerate(functions, 1):
+        pdb.add_function(name, place * 0x1000, 0x100)
+    return pdb
 
 
 class Game:
