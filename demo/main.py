@@ -1,0 +1,87 @@
+"""Generates a sample trace with its PDBs, serves the PDBs on loopback and translates the trace.
+
+Usage: main.py SYMD FOLDER, with tests/ on PYTHONPATH. scripts/demo does the set-up and runs this.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import recording
+import toolchain
+
+INTRODUCTION = """\
+This trace is generated, not recorded. game.exe, physics.dll and their PDBs were
+just built from demo/src, and the samples are made up from their real addresses.
+display.sys has no PDB, to show how missing symbols are reported.
+
+$ export _NT_SYMBOL_PATH='{symbol_path}'
+$ {symd} translate {trace}
+"""
+CLOSING = """
+The symbol server has stopped. To go on with the same trace:
+  {symd} translate --symbol-path {store} {trace}
+To translate a trace of your own:
+  scripts/demo FILE"""
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+@contextmanager
+def serve(store: Path) -> Iterator[str]:
+    """Serves a folder on loopback, and yields its URL."""
+    handler = partial(QuietHandler, directory=str(store))
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def generate(folder: Path, store: Path, trace: Path) -> None:
+    dll = toolchain.build(folder / "physics.dll", "/dll", "/noentry")
+    exe = toolchain.build(folder / "game.exe", "/entry:main", "/subsystem:console", "physics.lib")
+    for binary in (exe, dll):
+        published = store / binary.module.store_path
+        published.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(binary.pdb, published)
+    recording.record(exe, dll).write(trace)
+
+
+def translate(symd: str, trace: Path, symbol_path: str, cache: Path) -> int:
+    """Runs symd apart from the user's own symbol servers, cache and daemon."""
+    others = "SYMD_SERVER", "_NT_ALT_SYMBOL_PATH", "DEBUGINFOD_URLS"
+    env = {name: value for name, value in os.environ.items() if name not in others}
+    env |= {"_NT_SYMBOL_PATH": symbol_path, "SYMD_CACHE_DIR": str(cache), "no_proxy": "127.0.0.1"}
+    try:
+        return subprocess.run([symd, "translate", trace], env=env, check=False).returncode
+    finally:
+        subprocess.run([symd, "stop"], env=env, check=False, capture_output=True)
+
+
+def main(symd: str, folder: Path) -> int:
+    store, trace = folder / "symbols", folder / "sample.etl"
+    generate(folder / "bin", store, trace)
+    # The cache starts empty, so that every run shows the downloads working.
+    with serve(store) as url, TemporaryDirectory(prefix="cache-", dir=folder) as cache:
+        symbol_path = f"srv*{url}"
+        print(INTRODUCTION.format(symbol_path=symbol_path, symd=symd, trace=trace), flush=True)
+        status = translate(symd, trace, symbol_path, Path(cache).resolve())
+    print(CLOSING.format(symd=symd, store=store, trace=trace))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], Path(sys.argv[2])))
