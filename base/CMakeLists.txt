@@ -3,14 +3,18 @@ symd_layer(base
     arena.c
     buffer.c
     deadline.c
+    environment.c
     error.c
     file.c
+    heap.c
     json.c
     map.c
     memory.c
     parallel.c
     pool.c
+    process.c
     spill.c
     text.c
+    thread.c
   PACKAGES yajl
   LIBRARIES Threads::Threads unistring)

@@ -7,11 +7,21 @@
 
 #define LONGEST_DURATION (HOUR * 24 * 3650)
 
-int64_t monotonic_now(void)
+static int64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+int64_t monotonic_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t wall_clock_now(void)
+{
+    return read_clock(CLOCK_REALTIME);
 }
 
 int deadline_left_ms(struct deadline deadline)

@@ -17,6 +17,14 @@ struct deadline {
 
 int64_t monotonic_now(void);
 
+/** Since 1970, for times that outlive the process. It can jump, so no wait depends on it. */
+int64_t wall_clock_now(void);
+
+static inline double duration_seconds(int64_t duration)
+{
+    return (double)duration / (double)SECOND;
+}
+
 static inline struct deadline deadline_in(int64_t duration)
 {
     return (struct deadline){monotonic_now() + duration};

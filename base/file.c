@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -145,6 +146,16 @@ enum status tempfile_commit(struct tempfile *file, const char *path, struct erro
     file_close(&file->fd);
     *file = TEMPFILE_NONE;
     return STATUS_OK;
+}
+
+enum status tempfile_publish(struct tempfile *file, const char *path, struct error *err)
+{
+    // If the file has gone, so has its tree, which someone meant to be rid of.
+    if (access(file->path, F_OK) != 0)
+        return FAIL(err, STATUS_SYSTEM, "cannot create %s: %m", path);
+    AUTO_FREE char *copy = memory_copy_text(path);
+    TRY(file_make_folders(dirname(copy), 0777, err));
+    return tempfile_commit(file, path, err);
 }
 
 void tempfile_discard(struct tempfile *file)

@@ -45,5 +45,8 @@ MUST_USE enum status tempfile_open(const char *folder, struct error *err, struct
 /** Renames the file to `path` and closes it. To survive a power cut, fsync() it first. */
 MUST_USE enum status tempfile_commit(struct tempfile *file, const char *path, struct error *err);
 
+/** Creates the missing folders of `path`, then commits. */
+MUST_USE enum status tempfile_publish(struct tempfile *file, const char *path, struct error *err);
+
 /** Removes the file unless it was committed. */
 void tempfile_discard(struct tempfile *file);

@@ -15,6 +15,9 @@
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/** The `type` whose `member` is at `pointer`. */
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+
 /** -1, 0 or 1, for sorting. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 

@@ -1,5 +1,6 @@
 symd_layer(cli
   SOURCES
+    addresses.c
     announcer.c
     messages.c
     module_batch.c
@@ -7,12 +8,12 @@ symd_layer(cli
     options.c
     outputs.c
     progress.c
+    resolve.c
+    resolve_format.c
+    serve.c
+    stop.c
     translate.c
-  USES report)
+  USES client report symd)
 
 add_executable(symd main.c)
 target_link_libraries(symd PRIVATE layer_cli)
-# Until client/ exists, only `translate --addresses` can run. Remove this with its arrival.
-if(NOT TARGET layer_client)
-  target_link_options(symd PRIVATE LINKER:--unresolved-symbols=ignore-in-object-files)
-endif()

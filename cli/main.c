@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "symd/worker.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +11,11 @@ static const struct command {
     const char *summary; // NULL keeps a command out of the help.
 } commands[] = {
     {"translate", cli_translate, "Report where the time went in a trace"},
+    {"resolve", cli_resolve, "Name the functions at addresses in one module"},
+    {"serve", cli_serve, "Run the daemon in the foreground"},
+    {"stop", cli_stop, "Stop your daemon"},
+    {"daemon", cli_daemon, NULL},
+    {"worker", worker_main, NULL},
     {NULL, NULL, NULL},
 };
 

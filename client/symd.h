@@ -103,7 +103,9 @@ struct symd_answer {
 /** What became of one module. */
 struct symd_symbols {
     enum symd_status status;
-    const char *detail; /**< Unless found: what happened, or the stage at which time ran out. */
+    /** What happened, or the stage at which time ran out. If found: the sources passed over, or "".
+     */
+    const char *detail;
     const struct symd_answer *answers; /**< One for each address; NULL unless found. */
 };
 

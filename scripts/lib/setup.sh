@@ -7,7 +7,7 @@
   python=/usr/bin/python3 # Debian's, which sees Debian's modules.
   build_packages=(
     cmake ninja-build pkg-config gcc g++ libc6-dev ca-certificates
-    libcurl4-openssl-dev libevent-dev libisal-dev liblmdb-dev libunistring-dev
+    libcurl4-openssl-dev libevent-dev libinih-dev libisal-dev liblmdb-dev libunistring-dev
     libxxhash-dev libyajl-dev libzip-dev libzstd-dev llvm-19-dev
   )
   sample_packages=(python3 clang-19 lld-19)

@@ -1,0 +1,13 @@
+symd_layer(cache
+  SOURCES
+    cache.c
+    catalogue.c
+    indexes.c
+    key.c
+    upstream/download.c
+    upstream/folder.c
+    upstream/sources.c
+    upstream/symbol_path.c
+    upstream/transfer.c
+  USES index
+  PACKAGES libcurl lmdb)

@@ -1,0 +1,34 @@
+// The catalogue: an LMDB database of what sources said, so that they need not be asked again.
+//
+// A verdict is visible at once, and a background thread commits all that have gathered in one
+// transaction, so no caller waits for the disk. Any thread may call.
+#pragma once
+
+#include "base/deadline.h"
+#include "cache/key.h"
+#include "index/outcome.h"
+
+struct catalogue;
+
+/** Why one source, or one file, gave no symbols for one module. */
+struct verdict {
+    enum symbol_status status;
+    int64_t time;   // When it was reached, in nanoseconds since 1970.
+    uint64_t asker; // The client on whose behalf it was reached.
+    struct error reason;
+};
+
+/** Opens the file at `path`. One that is missing or damaged is started afresh. */
+MUST_USE enum status catalogue_open(const char *path, struct error *err,
+                                    struct catalogue **catalogue);
+
+/** Commits what is outstanding. No other thread may be using the catalogue. */
+void catalogue_close(struct catalogue **catalogue);
+
+/** Waits until every verdict so far is on disk. */
+void catalogue_flush(struct catalogue *catalogue, struct deadline deadline);
+
+MUST_USE bool catalogue_get(struct catalogue *catalogue, struct cache_key key,
+                            struct verdict *verdict);
+void catalogue_put(struct catalogue *catalogue, struct cache_key key,
+                   const struct verdict *verdict);

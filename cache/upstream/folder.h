@@ -1,0 +1,37 @@
+// Finds files on disk, in any letter case. Any thread may call.
+//
+// A folder may be on a mount that has stopped answering. So one thread at a time looks into each
+// place, and the others give up when it has not come back: a dead mount costs one thread.
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "cache/upstream/sources.h"
+
+struct folders;
+
+struct found_file {
+    char *path;
+    struct stat facts;
+};
+
+typedef VECTOR(struct found_file) found_files;
+
+void found_files_clear(found_files *files);
+
+/** Lives as long as the process. `patience` is how long one look may hold up the others. */
+struct folders *folders_create(int64_t patience);
+
+/**
+ * Appends the files that could be the module's in a folder or store, likeliest first.
+ *
+ * `extension` is the image's, such as "dll", or empty. A folder that is missing is
+ * STATUS_NOT_FOUND, one that cannot be read STATUS_SYSTEM, and a stalled one STATUS_TIMED_OUT.
+ */
+MUST_USE enum status folders_search(struct folders *folders, const struct source *source,
+                                    const struct module_key *module, const char *extension,
+                                    struct error *err, found_files *files);
+
+/** Appends the file at exactly `path`. It fails in the same ways. */
+MUST_USE enum status folders_find_file(struct folders *folders, const char *path, struct error *err,
+                                       found_files *files);

@@ -1,0 +1,137 @@
+#include "cli/resolve_format.h"
+
+#include "base/json.h"
+
+static void add_address(struct buffer *out, const struct resolved_address *resolved)
+{
+    // Text that is no address is not echoed, since a spreadsheet might run it.
+    if (resolved->bad_text)
+        buffer_add_u8(out, '?');
+    else
+        buffer_add_hex(out, resolved->address);
+}
+
+static size_t depth_of(const struct symd_frame *frame)
+{
+    size_t depth = 0;
+    for (; frame->caller; frame = frame->caller)
+        depth++;
+    return depth;
+}
+
+void resolve_format_text(struct buffer *out, const struct resolved_address *resolved)
+{
+    if (!resolved->answer) {
+        add_address(out, resolved);
+        buffer_printf(out, "  ?  [%s]\n", resolved->quality);
+        return;
+    }
+    for (const struct symd_frame *frame = resolved->answer->frame; frame; frame = frame->caller) {
+        add_address(out, resolved);
+        buffer_add_text(out, "  ");
+        buffer_add(out, frame->function, frame->function_length);
+        if (!frame->caller) {
+            buffer_add_u8(out, '+');
+            buffer_add_hex(out, resolved->answer->offset);
+        }
+        if (frame->file_length > 0) {
+            buffer_add_text(out, "  ");
+            buffer_add(out, frame->file, frame->file_length);
+            buffer_add_u8(out, ':');
+            buffer_add_decimal(out, frame->line);
+        }
+        if (frame->caller) {
+            buffer_add_text(out, "  [inlined]");
+        } else if (resolved->answer->quality != SYMD_QUALITY_LINES) {
+            buffer_add_text(out, "  [");
+            buffer_add_text(out, resolved->quality);
+            buffer_add_u8(out, ']');
+        }
+        buffer_add_u8(out, '\n');
+    }
+}
+
+static inline void add_cell(struct buffer *out, const char *text, size_t length)
+{
+    buffer_add_u8(out, '\t');
+    // A spreadsheet would take it for a formula. MSVC's own names may start with `@`, as in
+    // "@ILT+5", and get the same guard.
+    if (UNLIKELY(*text == '=' || *text == '+' || *text == '-' || *text == '@'))
+        buffer_add_u8(out, '\'');
+    buffer_add(out, text, length);
+    buffer_add_u8(out, '\t');
+}
+
+void resolve_format_tsv(struct buffer *out, const struct resolved_address *resolved)
+{
+    if (!resolved->answer) {
+        add_address(out, resolved);
+        buffer_add_text(out, "\t0\t\t\t\t\t");
+        buffer_add_text(out, resolved->quality);
+        buffer_add_u8(out, '\n');
+        return;
+    }
+    const struct symd_frame *frame = resolved->answer->frame;
+    for (size_t depth = depth_of(frame); frame; frame = frame->caller, depth--) {
+        add_address(out, resolved);
+        buffer_add_u8(out, '\t');
+        buffer_add_decimal(out, depth);
+        add_cell(out, frame->function, frame->function_length);
+        buffer_add_hex(out, resolved->answer->offset);
+        add_cell(out, frame->file, frame->file_length);
+        if (frame->line != 0)
+            buffer_add_decimal(out, frame->line);
+        buffer_add_u8(out, '\t');
+        buffer_add_text(out, resolved->quality);
+        buffer_add_u8(out, '\n');
+    }
+}
+
+static void add_json_hex(struct json_writer *json, const char *key, uint64_t value)
+{
+    SCOPED(buffer_deinit) struct buffer digits = {0};
+    buffer_add_hex(&digits, value);
+    json_text(json, key, buffer_text(&digits));
+}
+
+static void add_json_frames(struct json_writer *json, const struct symd_frame *frame)
+{
+    for (size_t depth = depth_of(frame); frame; frame = frame->caller, depth--) {
+        json_open_object(json, NULL);
+        json_count(json, "depth", depth);
+        json_text(json, "function", frame->function);
+        json_text(json, "file", frame->file_length > 0 ? frame->file : NULL);
+        if (frame->line != 0)
+            json_count(json, "line", frame->line);
+        else
+            json_null(json, "line");
+        json_close_object(json);
+    }
+}
+
+void resolve_format_json(struct buffer *out, const struct resolved_address *resolved)
+{
+    const struct symd_answer *answer = resolved->answer;
+    struct json_writer *json = json_writer_create(out);
+    json_open_object(json, NULL);
+    if (resolved->bad_text)
+        json_text(json, "address", resolved->bad_text);
+    else
+        add_json_hex(json, "address", resolved->address);
+    json_text(json, "quality", resolved->quality);
+    if (answer)
+        add_json_hex(json, "offset", answer->offset);
+    else
+        json_null(json, "offset");
+    json_open_array(json, "frames");
+    if (answer)
+        add_json_frames(json, answer->frame);
+    json_close_array(json);
+    json_open_array(json, "aliases");
+    for (const char *const *alias = answer ? answer->aliases : NULL; alias && *alias; alias++)
+        json_text(json, NULL, *alias);
+    json_close_array(json);
+    json_close_object(json);
+    json_writer_destroy(&json);
+    buffer_add_u8(out, '\n');
+}

@@ -1,0 +1,18 @@
+symd_layer(symd
+  SOURCES
+    answers.c
+    attempt.c
+    batch.c
+    config.c
+    convert.c
+    daemon.c
+    http.c
+    instance.c
+    listen.c
+    queue.c
+    resolver.c
+    search.c
+    worker.c
+    workers.c
+  USES cache pdb wire
+  PACKAGES inih libevent_core libevent_extra libzip)

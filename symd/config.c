@@ -1,0 +1,228 @@
+#include "symd/config.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "symd/listen.h"
+
+#include <ini.h>
+#include <libgen.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define FILE_SIZE_LIMIT (64 * KIB)
+#define COUNT_LIMIT 256
+
+struct config config_defaults(void)
+{
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return (struct config){
+        .miss_expiry = 24 * HOUR,
+        .bad_file_expiry = 10 * MINUTE,
+        .folder_timeout = 5 * SECOND,
+        .downloads_per_server = 16,
+        .transfer = {.connect_time = 10 * SECOND,
+                     .first_byte_time = 30 * SECOND,
+                     .low_speed_time = 30 * SECOND,
+                     .low_speed = KIB,
+                     .file_size = 32 * GIB},
+        .workers = {.count = MAX(parallel_thread_count(), 4),
+                    .time = 5 * MINUTE,
+                    .memory = memory / 2,
+                    .total_memory = memory / 2},
+    };
+}
+
+void config_deinit(struct config *config)
+{
+    arena_deinit(&config->arena);
+}
+
+typedef enum status value_reader(struct config *config, const char *text, struct error *err,
+                                 void *target);
+
+static enum status read_text(struct config *config, const char *text, struct error *err,
+                             void *target)
+{
+    (void)err;
+    *(const char **)target = arena_text(&config->arena, bytes_of(text));
+    return STATUS_OK;
+}
+
+static enum status read_address(struct config *config, const char *text, struct error *err,
+                                void *target)
+{
+    struct listen_address address;
+    TRY(listen_address_parse(text, err, &address));
+    return read_text(config, text, err, target);
+}
+
+static enum status read_folder(struct config *config, const char *text, struct error *err,
+                               void *target)
+{
+    if (*text == '\0' || strchr(text, '"'))
+        return FAIL(err, STATUS_USAGE, "write a folder's name, without quotes");
+    struct environment here = environment_capture(&config->arena, "");
+    here.items[ENVIRONMENT_FOLDER] = config->folder;
+    *(const char **)target = environment_path(&here, &config->arena, text);
+    return STATUS_OK;
+}
+
+static enum status read_duration(struct config *config, const char *text, struct error *err,
+                                 void *target)
+{
+    (void)config;
+    return duration_parse(text, err, target);
+}
+
+static enum status read_timeout(struct config *config, const char *text, struct error *err,
+                                void *target)
+{
+    TRY(read_duration(config, text, err, target));
+    return *(int64_t *)target > 0 ? STATUS_OK : FAIL(err, STATUS_USAGE, "it must be more than 0");
+}
+
+static enum status read_count(struct config *config, const char *text, struct error *err,
+                              void *target)
+{
+    (void)config;
+    uint64_t *count = target;
+    if (!text_parse_decimal(bytes_of(text), count) || *count == 0 || *count > COUNT_LIMIT)
+        return FAIL(err, STATUS_USAGE, "'%s' is not a number from 1 to %d", text, COUNT_LIMIT);
+    return STATUS_OK;
+}
+
+static enum status read_size(struct config *config, const char *text, struct error *err,
+                             void *target)
+{
+    (void)config;
+    static const char *const units[][3] = {
+        {"", "B", "bytes"}, {"K", "KB", "KiB"}, {"M", "MB", "MiB"}, {"G", "GB", "GiB"}};
+    char *rest;
+    double count = strtod(text, &rest);
+    for (size_t i = 0; i < ARRAY_COUNT(units) * 3; i++) {
+        double size = count * (double)(UINT64_C(1) << 10 * (i / 3));
+        if (text_equal_any_case(text_trim(bytes_of(rest)), units[i / 3][i % 3]) && size >= 1 &&
+            size < 0x1p60) {
+            *(uint64_t *)target = (uint64_t)size;
+            return STATUS_OK;
+        }
+    }
+    return FAIL(err, STATUS_USAGE, "'%s' is not a size; write it like 512M or 4G", text);
+}
+
+#define AT(member) offsetof(struct config, member)
+
+static const struct key {
+    const char *section, *name;
+    value_reader *read;
+    size_t offset;
+} keys[] = {
+    {"server", "listen", read_address, AT(listen)},
+    {"server", "idle_exit", read_duration, AT(idle_exit)},
+    {"cache", "dir", read_folder, AT(cache_dir)},
+    {"cache", "miss_expiry", read_duration, AT(miss_expiry)},
+    {"cache", "bad_file_expiry", read_duration, AT(bad_file_expiry)},
+    {"symbols", "path", read_text, AT(symbol_path)},
+    {"symbols", "folder_timeout", read_timeout, AT(folder_timeout)},
+    {"symbols", "max_file_size", read_size, AT(transfer.file_size)},
+    {"downloads", "per_server", read_count, AT(downloads_per_server)},
+    {"downloads", "connect_timeout", read_timeout, AT(transfer.connect_time)},
+    {"downloads", "first_byte_timeout", read_timeout, AT(transfer.first_byte_time)},
+    {"downloads", "low_speed", read_size, AT(transfer.low_speed)},
+    {"downloads", "low_speed_time", read_timeout, AT(transfer.low_speed_time)},
+    {"workers", "count", read_count, AT(workers.count)},
+    {"workers", "timeout", read_timeout, AT(workers.time)},
+    {"workers", "memory", read_size, AT(workers.memory)},
+    {"workers", "total_memory", read_size, AT(workers.total_memory)},
+};
+
+struct reading {
+    struct config *config;
+    const char *rest;
+    int line;
+    int set_on_line[ARRAY_COUNT(keys)];
+    struct error *err;
+    int refused_line;
+};
+
+// Feeds inih, which does not tell its handler the line.
+static char *next_line(char *to, int room, void *context)
+{
+    struct reading *reading = context;
+    if (*reading->rest == '\0' || reading->refused_line != 0)
+        return NULL;
+    size_t length = MIN(strcspn(reading->rest, "\n"), (size_t)room - 1);
+    *(char *)mempcpy(to, reading->rest, length) = '\0';
+    reading->rest += length + (reading->rest[length] == '\n');
+    reading->line++;
+    return to;
+}
+
+static enum status apply(struct reading *reading, const char *section, const char *name,
+                         const char *value)
+{
+    struct error *err = reading->err;
+    for (size_t i = 0; i < ARRAY_COUNT(keys); i++) {
+        const struct key *key = &keys[i];
+        if (strcasecmp(name, key->name) != 0)
+            continue;
+        if (!text_equal_any_case(text_trim(bytes_of(section)), key->section))
+            return FAIL(err, STATUS_USAGE, "%s belongs under [%s]", key->name, key->section);
+        if (reading->set_on_line[i] != 0)
+            return FAIL(err, STATUS_USAGE, "%s is already set on line %d", key->name,
+                        reading->set_on_line[i]);
+        reading->set_on_line[i] = reading->line;
+        enum status status =
+            key->read(reading->config, value, err, (char *)reading->config + key->offset);
+        if (status != STATUS_OK)
+            error_prefix(err, "%s", key->name);
+        return status;
+    }
+    return FAIL(err, STATUS_USAGE, "'%s' is not a setting", name);
+}
+
+static int on_setting(void *context, const char *section, const char *name, const char *value)
+{
+    struct reading *reading = context;
+    if (apply(reading, section, name, value) != STATUS_OK)
+        reading->refused_line = reading->line;
+    return reading->refused_line == 0;
+}
+
+static enum status load_text(const char *path, struct error *err, struct buffer *text)
+{
+    AUTO_CLOSE int fd = -1;
+    uint64_t size;
+    TRY(file_open_regular(path, err, &fd, &size));
+    if (size > FILE_SIZE_LIMIT)
+        return FAIL(err, STATUS_USAGE, "%s is over the limit of %zu bytes", path, FILE_SIZE_LIMIT);
+    TRY(file_read_at(fd, buffer_reserve(text, size), size, 0, err));
+    text->size = size;
+    if (strlen(buffer_text(text)) != size)
+        return FAIL(err, STATUS_USAGE, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8",
+                    path);
+    return STATUS_OK;
+}
+
+enum status config_read(struct config *config, const char *path, struct error *err)
+{
+    SCOPED(buffer_deinit) struct buffer text = {0};
+    TRY(load_text(path, err, &text));
+    struct environment here = environment_capture(&config->arena, "");
+    config->folder =
+        dirname(arena_printf(&config->arena, "%s", environment_path(&here, &config->arena, path)));
+
+    // A symbol path is long and has semicolons in it, and people indent their settings.
+    ini_allow_inline_comments = false;
+    ini_allow_multiline = false;
+    ini_use_stack = true;
+    ini_max_line = (int)FILE_SIZE_LIMIT + 1;
+    struct reading reading = {.config = config, .rest = buffer_text(&text), .err = err};
+    int bad_line = ini_parse_stream(next_line, &reading, on_setting, &reading);
+    if (bad_line == 0)
+        return STATUS_OK;
+    if (bad_line != reading.refused_line)
+        error_set(err, "expected [section] or name = value");
+    error_prefix(err, "%s:%d", path, bad_line);
+    return STATUS_USAGE;
+}

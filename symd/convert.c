@@ -1,0 +1,39 @@
+#include "symd/convert.h"
+
+#include "base/text.h"
+#include "pdb/pdb.h"
+
+struct format {
+    enum status (*identify)(struct bytes file, struct error *err, struct debug_id *id);
+    enum status (*read)(struct bytes file, struct index_builder *builder, struct error *err);
+};
+
+static enum status recognise(struct bytes file, struct error *err, struct format *format)
+{
+    struct bytes start = text_trim((struct bytes){file.data, MIN(file.size, 256)});
+    if (file.size == 0)
+        return FAIL(err, STATUS_MALFORMED, "the file is empty");
+    if (bytes_start_with(start, bytes_of("<")))
+        return FAIL(err, STATUS_MALFORMED, "it is a web page, not a symbol file");
+    if (bytes_start_with(file, bytes_of("MSCF")))
+        return FAIL(err, STATUS_UNSUPPORTED, "it is a cabinet; unpack it with cabextract");
+    if (bytes_start_with(file, bytes_of("MZ")) || bytes_start_with(file, bytes_of("\177ELF")))
+        return FAIL(err, STATUS_UNSUPPORTED, "it is a program or library; symd reads PDB files");
+    *format = (struct format){pdb_identify, pdb_read};
+    return STATUS_OK;
+}
+
+enum status convert_to_index(struct bytes file, const struct debug_id *wanted, int fd,
+                             struct error *err)
+{
+    struct format format;
+    TRY(recognise(file, err, &format));
+    struct debug_id id;
+    TRY(format.identify(file, err, &id));
+    if (wanted->kind != DEBUG_ID_NONE && !debug_id_equal(&id, wanted))
+        return FAIL(err, STATUS_MISMATCHED, "it is of another build: its id is %s, not %s", id.text,
+                    wanted->text);
+    SCOPED(index_builder_destroy) struct index_builder *builder = index_builder_create();
+    TRY(format.read(file, builder, err));
+    return index_builder_write(builder, fd, err);
+}

@@ -1,0 +1,29 @@
+// Runs worker processes within their limits. Any thread may call.
+#pragma once
+
+#include "base/error.h"
+#include "index/identity.h"
+#include "index/outcome.h"
+
+struct worker_limits {
+    uint64_t count;
+    int64_t time;
+    uint64_t memory;       // Past this, one worker fails.
+    uint64_t total_memory; // Workers wait while those running are expected to need this much.
+};
+
+struct worker_input {
+    const char *path, *member; // The member is empty unless the path is a zip archive.
+    const struct debug_id *id;
+    uint64_t size;
+};
+
+struct workers;
+
+/** Lives as long as the process. Workers unpack archives in `scratch`. */
+struct workers *workers_create(const struct worker_limits *limits, uint64_t file_size_limit,
+                               const char *scratch);
+
+/** Waits for memory, then for a worker to write the input's index to `fd`. */
+enum symbol_status workers_run(struct workers *workers, const struct worker_input *input, int fd,
+                               struct error *reason);
