@@ -90,15 +90,19 @@ static enum status add_site(struct compiland_reader *reader, const struct inline
                               reader->pieces.items, reader->pieces.count, err);
 }
 
+/** Assemblers, and compilers for the code that they make up, record the linker's name. */
+static bool is_linker_name(struct bytes name)
+{
+    return bytes_start_with(name, bytes_of("?")) || bytes_start_with(name, bytes_of("_ZN")) ||
+           memchr(name.data, '@', name.size);
+}
+
 static enum status add_procedure(struct compiland_reader *reader, const struct procedure *procedure,
                                  struct error *err)
 {
     if (procedure->extent.size == 0)
         return STATUS_OK;
-    // Assemblers, and compilers for the code that they make up, record the linker's name.
-    bool is_mangled = bytes_start_with(procedure->name, bytes_of("?")) ||
-                      bytes_start_with(procedure->name, bytes_of("_ZN"));
-    uint32_t name = is_mangled ? add_linker_name(reader, procedure->name) : 0;
+    uint32_t name = is_linker_name(procedure->name) ? add_linker_name(reader, procedure->name) : 0;
     if (name == 0)
         name = index_unit_add_string(reader->unit, procedure->name);
     begin_function(reader, name, procedure->extent.address);
