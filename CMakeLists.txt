@@ -52,9 +52,7 @@ function(symd_layer name)
 endfunction()
 
 foreach(layer base index stacks pdb cache wire symd client trace report cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
 
 if(SYMD_TESTS)

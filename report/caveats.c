@@ -2,6 +2,8 @@
 
 #include "report/page.h"
 
+#define MODULES_PASSING_OVER 3
+
 #define ADD(caveats, ...)                                                                          \
     VECTOR_PUSH(&(caveats)->sentences, arena_printf(&(caveats)->arena, __VA_ARGS__))
 
@@ -87,12 +89,26 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
             page_things(trace->samples.duplicates, "sample").text);
 }
 
+static void add_passed_over(const struct report *report, struct caveats *caveats)
+{
+    size_t count = 0;
+    VECTOR_FOR (entry, report->symbols) {
+        if (entry->status == SYMBOLS_FOUND && *entry->detail && count++ < MODULES_PASSING_OVER)
+            ADD(caveats, "For %s, passed over %s.",
+                stack_module_name(&report->cpu->stacks, entry->module), entry->detail);
+    }
+    if (count > MODULES_PASSING_OVER)
+        ADD(caveats, "Sources were passed over for %s; the JSON report lists them.",
+            page_things(count - MODULES_PASSING_OVER, "more module").text);
+}
+
 void caveats_collect(const struct report *report, struct caveats *caveats)
 {
     VECTOR_FOR (reason, &report->input->skipped)
         ADD(caveats, "%s, and was left out.", *reason);
     add_damage(&report->trace->facts, caveats);
     add_sample_caveats(report, caveats);
+    add_passed_over(report, caveats);
 
     const struct images *images = &report->trace->images;
     if (images->all.count > 1 && !images->has_identities)

@@ -51,7 +51,7 @@ static void write_symbols(const struct report *report, struct json_writer *json)
         json_text(json, "debug_id", text_or_null(profile, module->debug_id));
         json_text(json, "code_id", text_or_null(profile, module->code_id));
         json_text(json, "status", symbol_status_name(entry->status));
-        json_text(json, "detail", entry->status == SYMBOLS_FOUND ? NULL : entry->detail);
+        json_text(json, "detail", *entry->detail ? entry->detail : NULL);
         json_count(json, "samples", entry->all.total);
         json_count(json, "self", entry->all.self);
         json_close_object(json);

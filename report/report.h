@@ -10,7 +10,7 @@
 struct module_symbols {
     uint32_t module; // In the recorded profile.
     enum symbol_status status;
-    const char *detail;     // Why they were not found.
+    const char *detail;     // Why they were not found, or which files were passed over.
     struct stack_sum all;   // The samples with a frame in it,
     struct stack_sum shown; // and those of them that the text and stacks show.
 };

@@ -74,7 +74,7 @@ def measure(symd: Program, command: Sequence[Argument]) -> Cost:
 
 def daemon_peak_mib(symd: Program) -> float | None:
     """Finds the daemon as the owner of the socket in the benchmark's own cache folder."""
-    for path in filter(Path.is_socket, symd.cache_dir.glob("*")):
+    for path in filter(Path.is_socket, symd.cache_dir.glob("daemon-*/*")):
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(str(path))
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
