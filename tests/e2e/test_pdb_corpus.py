@@ -59,7 +59,7 @@ def name_agrees(row: Row, name: str) -> bool:
         return True
     if "public" not in row["flags"].split(",") and "@" not in row["record_names"]:
         return False
-    # The tables have the linker's raw name. Dumpers spell templates and made-up names their own way.
+    # The tables have the linker's name. Dumpers spell templates and made-up names their own way.
     stem = re.split("<|::`", name.removeprefix("[thunk]:"))[0]
     return bool(stem) and any(stem in spelling for spelling in (row["function"], *recorded))
 
