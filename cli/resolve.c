@@ -27,7 +27,7 @@ struct session {
     struct address_batch batch;
     struct buffer out;
     enum symd_status last_status;
-    bool has_asked, is_incomplete, has_bad_address;
+    bool has_asked, is_out_of_time, is_incomplete, has_bad_address;
 };
 
 static void session_deinit(struct session *session)
@@ -131,6 +131,9 @@ static enum status check_symbols(struct session *session, const struct symd_symb
 
 static enum status resolve_batch(struct session *session, struct error *err)
 {
+    // Each further call to a daemon that is stuck would add its own time of grace.
+    if (session->is_out_of_time)
+        return print(session, &(struct symd_symbols){.status = SYMD_PENDING}, err);
     session->module.addresses = session->batch.addresses.items;
     session->module.address_count = session->batch.addresses.count;
     struct deadline deadline = deadline_in(session->wait_left);
@@ -138,8 +141,10 @@ static enum status resolve_batch(struct session *session, struct error *err)
         symd_resolve(session->client, &session->module, 1, deadline_left_ms(deadline));
     progress_clear();
     const struct symd_symbols *symbols = symd_result_symbols(result, 0);
-    if (symbols->status != SYMD_FOUND)
+    // Looking up addresses in symbols that are at hand is not waiting.
+    if (!session->has_asked || symbols->status != SYMD_FOUND)
         session->wait_left = deadline_left(deadline);
+    session->is_out_of_time = symbols->status == SYMD_PENDING;
     enum status status = check_symbols(session, symbols, err);
     if (status == STATUS_OK)
         status = print(session, symbols, err);
@@ -156,8 +161,10 @@ static enum status resolve_input(struct session *session, struct error *err)
         if (session->batch.addresses.count == 0)
             return session->has_asked ? STATUS_OK : resolve_batch(session, err);
         // Input that was already queued belongs to the same batch as far as its sender knows.
-        if (reader.had_to_wait)
+        if (reader.had_to_wait) {
             session->wait_left = session->options.deadline;
+            session->is_out_of_time = false;
+        }
         TRY(resolve_batch(session, err));
     }
 }

@@ -132,6 +132,18 @@ static void skip_bad_url(struct parser *parser, struct bytes text)
         parser->secret_end = at + 1;
 }
 
+// The first piece of http://ann:12;34@host is a valid URL too, with the password as its port.
+// This reads on past `url`, into the rest of the path.
+static bool ends_in_password(struct bytes url)
+{
+    const uint8_t *host = memmem(url.data, url.size, "://", 3);
+    if (!host)
+        return false;
+    const char *at = (const char *)host + 3;
+    at += strcspn(at, "@/\\");
+    return *at == '@' && at >= (const char *)url.data + url.size;
+}
+
 static bool read_location(struct parser *parser, struct bytes text, struct location *location)
 {
     struct symbol_path *path = parser->path;
@@ -142,7 +154,7 @@ static bool read_location(struct parser *parser, struct bytes text, struct locat
     if (text.size == 0)
         return true;
     if (scheme_length(text) > 1 || memmem(text.data, text.size, "://", 3)) {
-        bool valid = read_url(path, text, location);
+        bool valid = !ends_in_password(text) && read_url(path, text, location);
         if (!valid)
             skip_bad_url(parser, text);
         return valid;

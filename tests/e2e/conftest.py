@@ -9,6 +9,7 @@ import pytest
 from support.etl import Trace
 from support.game import Game, Stacks
 from support.program import Argument, Program
+from support.symbol_server import SymbolServer
 
 
 @pytest.fixture
@@ -19,6 +20,14 @@ def symd(tmp_path: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[P
     program.close()
     if reports := program.sanitizer_reports():
         pytest.fail("\n".join(reports), pytrace=False)
+
+
+@pytest.fixture
+def server(symd: Program) -> Iterator[SymbolServer]:
+    """An empty symbol server, which is the whole of the symbol path."""
+    with SymbolServer() as running:
+        symd.env["_NT_SYMBOL_PATH"] = f"srv*{running.url}"
+        yield running
 
 
 @pytest.fixture(scope="session")
