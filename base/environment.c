@@ -1,6 +1,6 @@
 #include "base/environment.h"
 
-#include <unistd.h>
+#include <stdlib.h>
 
 const char *environment_variable(const char *name, const char *otherwise)
 {
@@ -20,7 +20,7 @@ static const char *first_set(const char *const *names)
 
 struct environment environment_capture(struct arena *arena, const char *symbol_path)
 {
-    AUTO_FREE char *folder = getcwd(NULL, 0);
+    AUTO_FREE char *folder = realpath(".", NULL);
     struct environment own = {{
         [ENVIRONMENT_ALT_SYMBOL_PATH] = symbol_path ? "" : FIRST_SET("_NT_ALT_SYMBOL_PATH"),
         [ENVIRONMENT_SYMBOL_PATH] = symbol_path ? symbol_path : FIRST_SET("_NT_SYMBOL_PATH"),

@@ -13,8 +13,9 @@ static void empty_folder(const char *path)
     DIR *folder = opendir(path);
     if (!folder)
         return;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
+    int fd = dirfd(folder);
+    for (struct dirent *entry; fd >= 0 && (entry = readdir(folder));)
+        unlinkat(fd, entry->d_name, 0);
     closedir(folder);
 }
 

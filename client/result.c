@@ -5,8 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-_Static_assert((int)SYMD_NO_IDENTITY == (int)SYMBOLS_NO_IDENTITY &&
-                   (int)SYMD_QUALITY_LINES == (int)QUALITY_LINES,
+_Static_assert((unsigned)SYMD_NO_IDENTITY == (unsigned)SYMBOLS_NO_IDENTITY &&
+                   (unsigned)SYMD_QUALITY_LINES == (unsigned)QUALITY_LINES,
                "the public enums mirror those of index/outcome.h");
 
 struct symd_result {

@@ -7,16 +7,12 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import recording
 import toolchain
+from support.symbol_server import SymbolServer
 
 INTRODUCTION = """\
 This trace is generated, not recorded. game.exe, physics.dll and their PDBs were
@@ -31,23 +27,6 @@ The symbol server has stopped. To go on with the same trace:
   {symd} translate --symbol-path {store} {trace}
 To translate a trace of your own:
   scripts/demo FILE"""
-
-
-class QuietHandler(SimpleHTTPRequestHandler):
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
-@contextmanager
-def serve(store: Path) -> Iterator[str]:
-    """Serves a folder on loopback, and yields its URL."""
-    handler = partial(QuietHandler, directory=str(store))
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
 
 
 def generate(folder: Path, store: Path, trace: Path) -> None:
@@ -75,8 +54,10 @@ def main(symd: str, folder: Path) -> int:
     store, trace = folder / "symbols", folder / "sample.etl"
     generate(folder / "bin", store, trace)
     # The cache starts empty, so that every run shows the downloads working.
-    with serve(store) as url, TemporaryDirectory(prefix="cache-", dir=folder) as cache:
-        symbol_path = f"srv*{url}"
+    with SymbolServer() as server, TemporaryDirectory(prefix="cache-", dir=folder) as cache:
+        for pdb in store.glob("*/*/*"):
+            server.publish(str(pdb.relative_to(store)), pdb.read_bytes())
+        symbol_path = f"srv*{server.url}"
         print(INTRODUCTION.format(symbol_path=symbol_path, symd=symd, trace=trace), flush=True)
         status = translate(symd, trace, symbol_path, Path(cache).resolve())
     print(CLOSING.format(symd=symd, store=store, trace=trace))

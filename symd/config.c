@@ -6,11 +6,13 @@
 
 #include <ini.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
 #define FILE_SIZE_LIMIT (64 * KIB)
 #define COUNT_LIMIT 256
+#define SYNTAX_HINT "expected [section] or name = value"
 
 struct config config_defaults(void)
 {
@@ -145,16 +147,30 @@ struct reading {
     int refused_line;
 };
 
+// inih would drop it without a word.
+static bool has_text_after_section(const char *line)
+{
+    char next;
+    line += strspn(line, "\xef\xbb\xbf"); // A byte order mark.
+    return sscanf(line, " [%*[^]]] %c", &next) == 1 && next != '#' && next != ';';
+}
+
 // Feeds inih, which does not tell its handler the line.
 static char *next_line(char *to, int room, void *context)
 {
     struct reading *reading = context;
     if (*reading->rest == '\0' || reading->refused_line != 0)
         return NULL;
-    size_t length = MIN(strcspn(reading->rest, "\n"), (size_t)room - 1);
+    size_t length = MIN(strcspn(reading->rest, "\r\n"), (size_t)room - 1);
     *(char *)mempcpy(to, reading->rest, length) = '\0';
-    reading->rest += length + (reading->rest[length] == '\n');
+    reading->rest += length + (reading->rest[length] == '\r');
+    reading->rest += *reading->rest == '\n';
     reading->line++;
+    if (has_text_after_section(to)) {
+        error_set(reading->err, SYNTAX_HINT);
+        reading->refused_line = reading->line;
+        return NULL;
+    }
     return to;
 }
 
@@ -218,11 +234,12 @@ enum status config_read(struct config *config, const char *path, struct error *e
     ini_use_stack = true;
     ini_max_line = (int)FILE_SIZE_LIMIT + 1;
     struct reading reading = {.config = config, .rest = buffer_text(&text), .err = err};
-    int bad_line = ini_parse_stream(next_line, &reading, on_setting, &reading);
+    int bad_line =
+        ini_parse_stream(next_line, &reading, on_setting, &reading) ?: reading.refused_line;
     if (bad_line == 0)
         return STATUS_OK;
     if (bad_line != reading.refused_line)
-        error_set(err, "expected [section] or name = value");
+        error_set(err, SYNTAX_HINT);
     error_prefix(err, "%s:%d", path, bad_line);
     return STATUS_USAGE;
 }

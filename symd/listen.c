@@ -71,5 +71,6 @@ bool listen_is_taken(int folder)
 {
     struct sockaddr_un address = local_socket_address(folder);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
-    return connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN;
+    return fd >= 0 &&
+           (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN);
 }

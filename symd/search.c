@@ -118,7 +118,11 @@ static void end_without_symbols(struct search *search)
         add_to_list(&search->problems, "; ",
                     memory_printf("not found in %s", buffer_text(&search->misses)));
     } else if (search->problems.size == 0) {
-        buffer_add_text(&search->problems, "not in the cache, and no symbol path is set");
+        const struct symbol_path *path = &search->terms.sources->path;
+        buffer_printf(&search->problems, "not in the cache, and %s",
+                      path->elements.count + path->warnings.count > 0
+                          ? "the symbol path has no other place to look in"
+                          : "no symbol path is set");
     }
     end_with(search, search->outcome.status);
 }

@@ -16,9 +16,10 @@ static inline void wire_add_header(struct buffer *out, const char *magic)
 static inline MUST_USE enum status wire_take_header(struct cursor *in, const char *magic,
                                                     struct error *err)
 {
-    if (!bytes_equal(cursor_bytes(in, 4), bytes_of(magic)))
-        return FAIL(err, STATUS_MALFORMED, "the body is not a symd batch");
+    bool has_magic = bytes_equal(cursor_bytes(in, 4), bytes_of(magic));
     uint32_t version = cursor_u32(in);
+    if (!has_magic || in->overrun)
+        return FAIL(err, STATUS_MALFORMED, "the body is not a symd batch");
     if (version != WIRE_VERSION)
         return FAIL(err, STATUS_UNSUPPORTED, "the batch has format version %u, not %u", version,
                     WIRE_VERSION);

@@ -235,6 +235,8 @@ static void parse_element(struct parser *parser, struct bytes text)
     struct bytes keyword = next_piece(&rest, '*');
     if (rest.overrun) {
         add_element(parser, ELEMENT_FOLDER, text);
+    } else if (text.data < parser->secret_end) {
+        add_element(parser, ELEMENT_CHAIN, text); // The rest of a chain that a password broke.
     } else if (text_equal_any_case(keyword, "srv")) {
         add_chain(parser, cursor_rest(&rest));
     } else if (text_equal_any_case(keyword, "cache")) {
