@@ -4,15 +4,16 @@
 #include "cli/module_batch.h"
 #include "stacks/fold.h"
 
-static struct bytes function_at(void *context, uint32_t module, size_t nth)
+static void sites_at(void *context, uint32_t module, size_t nth, stack_sites *sites)
 {
     const struct symd_answer *answers = ((const struct symd_answer **)context)[module];
-    const struct symd_frame *frame = answers ? answers[nth].frame : NULL;
-    if (!frame)
-        return (struct bytes){0};
-    while (frame->caller)
-        frame = frame->caller;
-    return (struct bytes){(const uint8_t *)frame->function, frame->function_length};
+    for (const struct symd_frame *frame = answers ? answers[nth].frame : NULL; frame;
+         frame = frame->caller)
+        VECTOR_PUSH(sites, (struct stack_site){
+                               {(const uint8_t *)frame->function, frame->function_length},
+                               {(const uint8_t *)frame->file, frame->file_length},
+                               frame->line,
+                           });
 }
 
 // For each module, the weight of the stacks that end in it. Idle stacks do not make it urgent.
@@ -83,7 +84,7 @@ const struct module_outcome *naming_fold(const struct naming_request *request, s
             answers[module] = symbols->answers;
         }
     }
-    struct stack_naming naming = {function_at, answers, request->keep_offsets};
+    struct stack_naming naming = {sites_at, answers, request->keep_offsets};
     stack_fold(recorded, &lookups, &naming, named);
     if (result)
         symd_result_destroy(result);

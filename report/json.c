@@ -111,6 +111,7 @@ static void write_tables(const struct report *report, struct json_writer *json,
     for (size_t i = 0; i < ARRAY_COUNT(tables); i++) {
         AUTO_VECTOR stack_sums rows = {0};
         report_table(report, tables[i].grouping, true, &rows);
+        report_rank(&rows, RANK_BY_SELF, rows.count);
         json_open_array(json, tables[i].key);
         VECTOR_FOR (row, &rows) {
             json_open_object(json, NULL);

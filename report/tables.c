@@ -13,16 +13,28 @@ static int by_total(const void *left_item, const void *right_item)
     return COMPARE(right->total, left->total) ?: by_self(left, right);
 }
 
-void report_rank(stack_sums *rows, enum report_ranking ranking)
+void report_rank(stack_sums *rows, enum report_ranking ranking, size_t top)
 {
-    VECTOR_SORT(rows, ranking == RANK_BY_SELF ? by_self : by_total);
+    int (*compare)(const void *, const void *) = ranking == RANK_BY_SELF ? by_self : by_total;
+    if (top >= rows->count) {
+        VECTOR_SORT(rows, compare);
+        return;
+    }
+    qsort(rows->items, top, sizeof(*rows->items), compare);
+    for (size_t i = top; i < rows->count; i++) {
+        struct stack_sum row = rows->items[i];
+        if (compare(&row, &rows->items[top - 1]) > 0)
+            continue;
+        rows->items[i] = rows->items[top - 1];
+        rows->items[top - 1] = row;
+        qsort(rows->items, top, sizeof(*rows->items), compare);
+    }
 }
 
 void report_table(const struct report *report, enum stack_grouping grouping, bool with_idle,
                   stack_sums *rows)
 {
     stack_outline_sum(report->named, grouping, with_idle ? ALL_STACKS : BUSY_STACKS, rows);
-    report_rank(rows, grouping == BY_PROCESS ? RANK_BY_TOTAL : RANK_BY_SELF);
 }
 
 uint64_t report_named_samples(const struct report *report)

@@ -8,11 +8,12 @@ enum report_ranking {
     RANK_BY_TOTAL,
 };
 
-/** Appends a row for each process, module or function of the folded profile, heaviest first. */
+/** Appends a row for each process, module or function of the folded profile. */
 void report_table(const struct report *report, enum stack_grouping grouping, bool with_idle,
                   stack_sums *rows);
 
-void report_rank(stack_sums *rows, enum report_ranking ranking);
+/** Puts the heaviest `top` rows first, in order. */
+void report_rank(stack_sums *rows, enum report_ranking ranking, size_t top);
 
 /** The shown samples whose innermost frame has a name. */
 uint64_t report_named_samples(const struct report *report);

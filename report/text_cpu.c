@@ -46,6 +46,7 @@ static void write_processes(struct section *section)
 {
     AUTO_VECTOR stack_sums rows = {0};
     report_table(section->report, BY_PROCESS, section->report->with_idle, &rows);
+    report_rank(&rows, RANK_BY_TOTAL, TOP_PROCESSES);
     page_heading(section->sink, "Top processes");
     buffer_printf(&section->sink->pending, " %*s\n", section->count_width, "Samples");
     for (size_t i = 0; i < MIN(rows.count, TOP_PROCESSES); i++)
@@ -75,6 +76,7 @@ static void write_modules(struct section *section)
 {
     AUTO_VECTOR stack_sums rows = {0};
     report_table(section->report, BY_MODULE, section->report->with_idle, &rows);
+    report_rank(&rows, RANK_BY_SELF, TOP_MODULES);
     write_self_and_total(section, "Top modules", &rows, BY_MODULE, TOP_MODULES);
 }
 
@@ -82,9 +84,10 @@ static void write_functions(struct section *section)
 {
     AUTO_VECTOR stack_sums rows = {0};
     report_table(section->report, BY_FUNCTION, section->report->with_idle, &rows);
+    report_rank(&rows, RANK_BY_SELF, TOP_FUNCTIONS_BY_SELF);
     write_self_and_total(section, "Top functions, by self", &rows, BY_FUNCTION,
                          TOP_FUNCTIONS_BY_SELF);
-    report_rank(&rows, RANK_BY_TOTAL);
+    report_rank(&rows, RANK_BY_TOTAL, TOP_FUNCTIONS_BY_TOTAL);
     write_self_and_total(section, "Top functions, by total", &rows, BY_FUNCTION,
                          TOP_FUNCTIONS_BY_TOTAL);
 }

@@ -6,17 +6,25 @@
 
 /** The addresses that must be looked up to name a profile's frames. */
 struct stack_lookups {
-    uint64_t *addresses;    // Grouped by module. A return address is given one byte back.
-    size_t *module_starts;  // Module n has the addresses from entry n up to entry n + 1.
-    uint32_t *nth_of_frame; // For each frame in a module, its place among that module's.
+    uint64_t *addresses;   // Grouped by module. A return address is given one byte back.
+    uint32_t *frames;      // Beside each, the frame that it is for.
+    size_t *module_starts; // Module n has those from entry n up to entry n + 1.
 };
 
 void stack_lookups_init(struct stack_lookups *lookups, const struct stack_profile *profile);
 void stack_lookups_deinit(struct stack_lookups *lookups);
 
+/** One frame of an address's answer. */
+struct stack_site {
+    struct bytes function, file; // Clean text, which must not move or change while folding.
+    uint32_t line;               // 0 if it is not known.
+};
+
+typedef VECTOR(struct stack_site) stack_sites;
+
 struct stack_naming {
-    /** The function at a module's nth look-up, or empty bytes if it has no name. */
-    struct bytes (*function_at)(void *context, uint32_t module, size_t nth);
+    /** Appends the frames at a module's nth look-up, innermost first; none if it has no name. */
+    void (*sites_at)(void *context, uint32_t module, size_t nth, stack_sites *sites);
     void *context;
     bool keep_offsets; // Frames with no name stay as module and offset.
 };

@@ -25,11 +25,12 @@ static void fixture_deinit(struct fixture *fixture)
 }
 
 // Functions "a", "b" and "c" follow each other from offset 0, and nothing after them has a name.
-static struct bytes function_at(void *context, uint32_t module, size_t nth)
+static void sites_at(void *context, uint32_t module, size_t nth, stack_sites *sites)
 {
     const struct stack_lookups *lookups = context;
     uint64_t function = lookups->addresses[lookups->module_starts[module] + nth] / FUNCTION_SIZE;
-    return function < 3 ? (struct bytes){(const uint8_t *)"abc" + function, 1} : (struct bytes){0};
+    if (function < 3)
+        VECTOR_PUSH(sites, (struct stack_site){.function = {(const uint8_t *)"abc" + function, 1}});
 }
 
 static void add_stack(struct stack_profile *profile, const uint64_t *offsets, size_t count,
@@ -56,7 +57,7 @@ static void add_stack(struct stack_profile *profile, const uint64_t *offsets, si
 static void assert_folds_to(struct fixture *fixture, const char *expected)
 {
     stack_lookups_init(&fixture->lookups, &fixture->recorded);
-    struct stack_naming naming = {.function_at = function_at, .context = &fixture->lookups};
+    struct stack_naming naming = {.sites_at = sites_at, .context = &fixture->lookups};
     stack_fold(&fixture->recorded, &fixture->lookups, &naming, &fixture->named);
 
     SCOPED(stack_outline_deinit) struct stack_outline outline;
