@@ -201,6 +201,7 @@ static enum status translate(struct translation *job, struct error *err, bool *i
         .symbols = &job->symbols,
         .with_idle = job->with_idle,
         .addresses = job->addresses,
+        .offline = job->options.client.offline,
         .has_symbol_path = has_symbol_path(&job->options.client),
     };
     size_t missing_modules = job->addresses ? 0 : report_missing_modules(&report);

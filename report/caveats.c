@@ -1,6 +1,7 @@
 #include "report/caveats.h"
 
 #include "report/page.h"
+#include "report/tables.h"
 
 #define MODULES_PASSING_OVER 3
 
@@ -30,7 +31,7 @@ size_t report_missing_modules(const struct report *report)
 {
     size_t missing = 0;
     VECTOR_FOR (entry, report->symbols)
-        missing += entry->status != SYMBOLS_FOUND && entry->shown.total > 0;
+        missing += module_symbols_are_missed(entry);
     return missing;
 }
 
@@ -45,13 +46,18 @@ static void add_damage(const struct trace_facts *facts, struct caveats *caveats)
     else if (facts->has_loss_marks)
         ADD(caveats, "Windows lost events while recording, and did not say how many.");
 
+    if (facts->overwritten_buffers > 0)
+        ADD(caveats,
+            "The log is circular, and overwrote its oldest %s. Before %s only some processors' "
+            "events are left, and modules that may have changed since are not named.",
+            page_things(facts->overwritten_buffers, "buffer").text,
+            page_time(facts->complete_from).text);
+
     bool is_cut = facts->cut_bytes > 0;
-    if (is_cut)
-        ADD(caveats, "The file is cut short inside a buffer; its last %s were skipped.",
-            page_things(facts->cut_bytes, "byte").text);
-    if (facts->missing_buffers > 0)
-        ADD(caveats, "The file is cut short: it lacks %s that its header lists. Copy it again.",
-            page_things(facts->missing_buffers, "buffer").text);
+    if (is_cut || facts->missing_buffers > 0)
+        ADD(caveats, "The file is cut short, and lacks %s%s. Copy it again.",
+            facts->missing_buffers > 0 ? "" : "at least ",
+            page_things(facts->missing_buffers + is_cut, "buffer").text);
     if (facts->damaged_buffers > is_cut)
         ADD(caveats, "Skipped %s.",
             page_things(facts->damaged_buffers - is_cut, "damaged buffer").text);
@@ -70,7 +76,9 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
         ADD(caveats, "No samples recorded. To sample the CPU, record with 'wpr -start CPU' or "
                      "'xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk Profile'.");
     else if (cpu->samples == 0)
-        ADD(caveats, "The filters match none of the trace's %s.",
+        ADD(caveats,
+            "The filters match none of the trace's %s. Without them the report lists its "
+            "processes.",
             page_things(trace->samples.rows.count, "sample").text);
     else if (report_shown_samples(report) == 0)
         ADD(caveats, "Every sample is idle; --idle shows them.");
@@ -78,6 +86,9 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
         ADD(caveats, "The samples have no stacks. To get them, record with 'wpr -start CPU', or "
                      "add '-stackwalk Profile' to xperf's options.");
 
+    if (report->named->rows && report_homeless_samples(report) * 20 > report_shown_samples(report))
+        ADD(caveats, "[unknown] is code outside every image, such as what .NET or a script engine "
+                     "compiles as it runs.");
     if (trace->facts.sample_interval_varies)
         ADD(caveats, "The sampling interval changed during the trace, so samples stand for "
                      "unequal times.");

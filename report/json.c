@@ -22,8 +22,12 @@ static void write_trace(const struct report *report, struct json_writer *json)
     json_count(json, "events", facts->events);
     write_time(json, "duration_ms", facts->duration);
     json_count(json, "cpus", facts->cpus);
-    json_count(json, "events_lost", facts->events_lost);
+    if (trace_loss_is_uncounted(facts))
+        json_null(json, "events_lost");
+    else
+        json_count(json, "events_lost", facts->events_lost);
     json_count(json, "buffers_lost", facts->buffers_lost);
+    json_count(json, "overwritten_buffers", facts->overwritten_buffers);
     json_count(json, "damaged_buffers", facts->damaged_buffers);
     json_count(json, "missing_buffers", facts->missing_buffers);
     json_count(json, "cut_bytes", facts->cut_bytes);

@@ -17,6 +17,11 @@ struct module_symbols {
 
 typedef VECTOR(struct module_symbols) symbol_list;
 
+static inline bool module_symbols_are_missed(const struct module_symbols *entry)
+{
+    return entry->status != SYMBOLS_FOUND && entry->shown.total > 0;
+}
+
 struct report {
     const struct trace_input *input;
     const struct trace *trace;
@@ -27,7 +32,7 @@ struct report {
     const symbol_list *symbols;
     bool with_idle;
     bool addresses; // Nothing was resolved.
-    bool has_symbol_path;
+    bool has_symbol_path, offline;
 };
 
 /** The samples that the text and stacks show. */

@@ -37,17 +37,32 @@ void report_table(const struct report *report, enum stack_grouping grouping, boo
     stack_outline_sum(report->named, grouping, with_idle ? ALL_STACKS : BUSY_STACKS, rows);
 }
 
-uint64_t report_named_samples(const struct report *report)
+static uint64_t count_ending_in(const struct report *report,
+                                bool (*counts)(const struct stack_frame *frame))
 {
     const struct stack_outline *outline = report->named;
-    uint64_t named = 0;
+    uint64_t samples = 0;
     for (uint32_t at = 1; stack_outline_find_row(outline, report->with_idle, &at); at++) {
         const struct stack_row *row = &outline->rows[at];
-        const struct stack_frame *frame = &outline->profile->frames.items[row->frame];
-        if (row->self > 0 && frame->kind == FRAME_FUNCTION && frame->text != 0)
-            named += row->self;
+        if (row->self > 0 && counts(&outline->profile->frames.items[row->frame]))
+            samples += row->self;
     }
-    return named;
+    return samples;
+}
+
+static bool is_homeless(const struct stack_frame *frame)
+{
+    return frame->module == 0;
+}
+
+uint64_t report_named_samples(const struct report *report)
+{
+    return count_ending_in(report, stack_frame_is_named);
+}
+
+uint64_t report_homeless_samples(const struct report *report)
+{
+    return count_ending_in(report, is_homeless);
 }
 
 static int by_shown_samples(const void *left_item, const void *right_item)

@@ -18,6 +18,9 @@ void report_rank(stack_sums *rows, enum report_ranking ranking, size_t top);
 /** The shown samples whose innermost frame has a name. */
 uint64_t report_named_samples(const struct report *report);
 
+/** Those whose innermost frame is outside every module. */
+uint64_t report_homeless_samples(const struct report *report);
+
 /** Lists the modules that have frames, heaviest first. The caller fills in their status. */
 void report_list_modules(const struct stack_profile *recorded, bool with_idle,
                          symbol_list *symbols);

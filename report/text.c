@@ -10,7 +10,7 @@ static void write_files(const struct report *report, struct report_sink *sink)
 {
     const char *lead = "Trace          ";
     VECTOR_FOR (file, &report->input->files) {
-        page_line(sink, lead, file->name);
+        page_paragraph(sink, lead, "%s", file->name);
         lead = "               ";
     }
 }
@@ -30,10 +30,9 @@ static void write_time_covered(const struct report *report, struct report_sink *
 static void write_events(const struct report *report, struct report_sink *sink)
 {
     const struct trace_facts *facts = &report->trace->facts;
-    bool is_uncounted = facts->events_lost == 0 && (facts->buffers_lost || facts->has_loss_marks);
     struct page_word lost = page_count(facts->events_lost);
     page_paragraph(sink, "Events lost    ", "%s; %s read",
-                   is_uncounted ? "an unknown number" : lost.text,
+                   trace_loss_is_uncounted(facts) ? "an unknown number" : lost.text,
                    page_things(facts->events, "event").text);
 }
 
@@ -90,16 +89,14 @@ static void write_stack_flaws(const struct cpu_facts *cpu, struct report_sink *s
         {cpu->without_half, "with one half missing"},
         {cpu->truncated, "truncated"},
     };
-    uint64_t busy = cpu->samples - cpu->idle, whole = busy;
     SCOPED(buffer_deinit) struct buffer list = {0};
     for (size_t i = 0; i < ARRAY_COUNT(flaws); i++) {
-        whole -= flaws[i].count;
         if (flaws[i].count > 0)
-            buffer_printf(&list, ", %s %s", page_count(flaws[i].count).text, flaws[i].name);
+            buffer_printf(&list, "%s %s, ", page_count(flaws[i].count).text, flaws[i].name);
     }
-    if (whole < busy)
-        page_paragraph(sink, "Stacks         ", "%s recorded in full%s",
-                       page_share(whole, busy).text, buffer_text(&list));
+    if (list.size > 0)
+        page_paragraph(sink, "Stacks         ", "%sof %s", buffer_text(&list),
+                       page_count(cpu->samples - cpu->idle).text);
 }
 
 void report_write_text(const struct report *report, struct report_sink *sink)
@@ -112,10 +109,9 @@ void report_write_text(const struct report *report, struct report_sink *sink)
         write_filter(report->filter, sink);
     if (report->cpu->facts.samples > 0)
         write_samples(report, sink);
-    if (has_samples) {
+    if (has_samples && !report->addresses)
         write_named_share(report, sink);
-        write_stack_flaws(&report->cpu->facts, sink);
-    }
+    write_stack_flaws(&report->cpu->facts, sink);
 
     SCOPED(caveats_deinit) struct caveats caveats = {0};
     caveats_collect(report, &caveats);

@@ -87,6 +87,14 @@ static void write_functions(struct section *section)
     report_rank(&rows, RANK_BY_SELF, TOP_FUNCTIONS_BY_SELF);
     write_self_and_total(section, "Top functions, by self", &rows, BY_FUNCTION,
                          TOP_FUNCTIONS_BY_SELF);
+
+    // A module's unnamed code would head this table, and say no more than that of the modules.
+    size_t named = 0;
+    VECTOR_FOR (row, &rows) {
+        if (stack_frame_is_named(&section->profile->frames.items[row->group]))
+            rows.items[named++] = *row;
+    }
+    rows.count = named ?: rows.count;
     report_rank(&rows, RANK_BY_TOTAL, TOP_FUNCTIONS_BY_TOTAL);
     write_self_and_total(section, "Top functions, by total", &rows, BY_FUNCTION,
                          TOP_FUNCTIONS_BY_TOTAL);

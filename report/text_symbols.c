@@ -18,20 +18,18 @@ static const char *advice(const struct report *report, enum symbol_status status
         [SYMBOLS_MALFORMED] = "Replace the damaged PDB at its source, then use --refresh.",
         [SYMBOLS_MISMATCHED] = "Add the PDB of the very build that was traced to the symbol path.",
         [SYMBOLS_UNSUPPORTED] = "Supply a native Windows PDB, if the module has one.",
-        [SYMBOLS_OVER_LIMIT] = "Use a daemon with higher worker limits; see 'symd serve --help'.",
+        [SYMBOLS_OVER_LIMIT] = "Run 'symd serve --config FILE' with a higher timeout or memory "
+                               "under [workers], then use --refresh.",
         [SYMBOLS_NO_IDENTITY] = "Merge the trace ('xperf -merge') on the machine that recorded it, "
                                 "while the module is on its disk. One built without debug "
                                 "information has no PDB.",
     };
+    if (status == SYMBOLS_NOT_FOUND && report->offline)
+        return "Run the command once without --offline, where the servers can be reached.";
     if (status == SYMBOLS_NOT_FOUND && !report->has_symbol_path)
         return "No symbol path is set. Set _NT_SYMBOL_PATH, or give --symbol-path; for Windows "
                "itself use srv*https://msdl.microsoft.com/download/symbols";
     return sentences[status];
-}
-
-static bool is_missing(const struct module_symbols *entry)
-{
-    return entry->status != SYMBOLS_FOUND && entry->shown.total > 0;
 }
 
 static void write_module(const struct report *report, const struct module_symbols *entry,
@@ -44,21 +42,22 @@ static void write_module(const struct report *report, const struct module_symbol
     AUTO_FREE char *title = memory_printf("%s: %s", stack_module_name(profile, entry->module),
                                           symbol_status_name(entry->status));
     page_line(sink, counts, title);
-    const char *indent = "                        ";
+    const char *indent = "      ";
     if (module->debug_id != 0)
         page_paragraph(sink, indent, "%s/%s", pool_text(&profile->text, module->debug_file),
                        pool_text(&profile->text, module->debug_id));
     page_paragraph(sink, indent, "%s", entry->detail);
 }
 
-static void write_others(const struct report *report, size_t from, enum symbol_status status,
-                         struct report_sink *sink)
+static void write_others(const struct report *report, const bool *is_written,
+                         enum symbol_status status, struct report_sink *sink)
 {
     SCOPED(buffer_deinit) struct buffer names = {0};
     size_t count = 0;
-    for (size_t i = from; i < report->symbols->count; i++) {
+    for (size_t i = 0; i < report->symbols->count; i++) {
         const struct module_symbols *entry = &report->symbols->items[i];
-        if (is_missing(entry) && entry->status == status && count++ < NAMES_PER_STATUS)
+        if (!is_written[i] && module_symbols_are_missed(entry) && entry->status == status &&
+            count++ < NAMES_PER_STATUS)
             buffer_printf(&names, "%s %s", names.size ? "," : "",
                           stack_module_name(&report->cpu->stacks, entry->module));
     }
@@ -71,19 +70,21 @@ void report_text_symbols(const struct report *report, struct report_sink *sink)
 {
     page_heading(sink, "Missing symbols");
     buffer_printf(&sink->pending, " %9s %9s\n", "Samples", "Self");
-    size_t at = 0;
-    for (size_t written = 0; at < report->symbols->count && written < MODULES_IN_FULL; at++) {
-        if (is_missing(&report->symbols->items[at])) {
-            write_module(report, &report->symbols->items[at], sink);
+    AUTO_FREE bool *is_written = NEW_ARRAY(bool, report->symbols->count);
+    bool occurs[SYMBOL_STATUS_COUNT] = {0};
+    for (size_t i = 0, written = 0; i < report->symbols->count; i++) {
+        const struct module_symbols *entry = &report->symbols->items[i];
+        is_written[i] = module_symbols_are_missed(entry) &&
+                        (written < MODULES_IN_FULL || !occurs[entry->status]);
+        if (is_written[i]) {
+            write_module(report, entry, sink);
+            occurs[entry->status] = true;
             written++;
         }
     }
     for (enum symbol_status status = 0; status < SYMBOL_STATUS_COUNT; status++)
-        write_others(report, at, status, sink);
+        write_others(report, is_written, status, sink);
 
-    bool occurs[SYMBOL_STATUS_COUNT] = {0};
-    VECTOR_FOR (entry, report->symbols)
-        occurs[entry->status] |= is_missing(entry);
     page_heading(sink, "What to do");
     for (enum symbol_status status = 0; status < SYMBOL_STATUS_COUNT; status++) {
         AUTO_FREE char *lead = memory_printf("  %-13s", symbol_status_name(status));

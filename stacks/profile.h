@@ -79,6 +79,11 @@ static inline bool stack_frame_is_code(const struct stack_frame *frame)
     return frame->kind == FRAME_ADDRESS || frame->kind == FRAME_FUNCTION;
 }
 
+static inline bool stack_frame_is_named(const struct stack_frame *frame)
+{
+    return stack_frame_is_code(frame) && frame->text != 0;
+}
+
 static inline bool stack_frame_is_idle_process(const struct stack_frame *frame)
 {
     return frame->kind == FRAME_PROCESS && frame->number == 0;

@@ -4,6 +4,7 @@
 #include "index/identity.h"
 
 #include <dirent.h>
+#include <strings.h>
 #include <unistd.h>
 
 static bool is_symbol_file(struct bytes name)
@@ -22,8 +23,11 @@ void companions_add_member(struct trace_input *input, const char *path, const ch
 // An unzipped PerfView trace has "symbols", and one that was never zipped has "TRACE.NGENPDB".
 static bool is_store(struct bytes name, const char *trace_name)
 {
-    AUTO_FREE char *precompiled = memory_printf("%s.NGENPDB", trace_name);
-    return text_equal_any_case(name, "symbols") || text_equal_any_case(name, precompiled);
+    static const char suffix[] = ".NGENPDB";
+    if (!text_ends_with_any_case(name, suffix))
+        return text_equal_any_case(name, "symbols");
+    // PerfView names it with the trace's extension or without.
+    return strncasecmp((const char *)name.data, trace_name, name.size - strlen(suffix)) == 0;
 }
 
 void companions_add_neighbours(struct trace_input *input, const char *path)
@@ -68,6 +72,26 @@ static bool is_listed(const companion_list *list, const struct companion_file *f
     return false;
 }
 
+// Tools spell a key as Microsoft's debuggers do, or with the id or all of it in lower case.
+static const char *find_in_store(struct trace_input *input, const char *store, const char *name,
+                                 const char *id)
+{
+    SCOPED(buffer_deinit) struct buffer lower_name = {0};
+    SCOPED(buffer_deinit) struct buffer lower_id = {0};
+    text_add_lower(&lower_name, bytes_of(name));
+    text_add_lower(&lower_id, bytes_of(id));
+    const char *spellings[][2] = {{name, id},
+                                  {name, buffer_text(&lower_id)},
+                                  {buffer_text(&lower_name), buffer_text(&lower_id)}};
+    for (size_t i = 0; i < ARRAY_COUNT(spellings); i++) {
+        const char *path = arena_printf(&input->arena, "%s/%s/%s/%s", store, spellings[i][0],
+                                        spellings[i][1], spellings[i][0]);
+        if (access(path, F_OK) == 0)
+            return path;
+    }
+    return NULL;
+}
+
 void companions_find(struct trace_input *input, const char *debug_file, const char *debug_id,
                      companion_list *found)
 {
@@ -81,10 +105,8 @@ void companions_find(struct trace_input *input, const char *debug_file, const ch
     if (!is_symbol_file(bytes_of(debug_file)))
         return;
     VECTOR_FOR (store, &input->companion_stores) {
-        struct companion_file file = {
-            arena_printf(&input->arena, "%s/%s/%s/%s", *store, debug_file, debug_id, debug_file),
-            NULL};
-        if (!is_listed(found, &file) && access(file.path, F_OK) == 0)
+        struct companion_file file = {find_in_store(input, *store, debug_file, debug_id), NULL};
+        if (file.path && !is_listed(found, &file))
             VECTOR_PUSH(found, file);
     }
 }

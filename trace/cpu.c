@@ -84,9 +84,7 @@ static struct thread_view *view_threads(const struct trace *trace,
 static uint32_t root_of(struct analysis *analysis, uint32_t number)
 {
     const struct process *process = &analysis->trace->tasks.processes.items[number];
-    struct bytes name = pool_bytes(&analysis->trace->text, process->name);
-    if (name.size == 0 && process->pid == 0)
-        name = bytes_of("Idle");
+    struct bytes name = trace_process_name(analysis->trace, process);
     struct stack_frame frame = {
         .kind = FRAME_PROCESS,
         .number = process->pid,

@@ -26,7 +26,7 @@ static struct bytes without_suffix(struct bytes name)
 static bool takes_process(const struct trace_filter *filter, const struct trace *trace,
                           const struct process *process)
 {
-    struct bytes name = pool_bytes(&trace->text, process->name);
+    struct bytes name = trace_process_name(trace, process);
     VECTOR_FOR (wanted, &filter->processes) {
         uint64_t pid;
         if ((text_parse_decimal(bytes_of(*wanted), &pid) && pid == process->pid) ||

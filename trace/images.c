@@ -1,10 +1,11 @@
 #include "trace/images.h"
 
-#define LONGEST_LOOK_BACK 4096
+// Steps through past unloads, in all. It keeps the time for an odd trace within a second or so.
+#define LOOK_BACK_LIMIT (1 << 28)
 
 void images_init(struct images *images)
 {
-    *images = (struct images){0};
+    *images = (struct images){.complete_from = INT64_MIN, .look_back_left = LOOK_BACK_LIMIT};
     VECTOR_PUSH(&images->all, (struct image){0});
 }
 
@@ -60,15 +61,16 @@ static void unload(struct images *images, struct address_space *space, size_t pl
 }
 
 // The earliest moment since which nothing else has been at the image's addresses.
-static int64_t free_since(const struct images *images, const struct address_space *space,
-                          const struct image *image)
+static int64_t free_since(struct images *images, const struct address_space *space,
+                          const struct image *image, int64_t now)
 {
-    for (size_t back = 1; back <= space->changes.count; back++) {
+    int64_t since = now < images->complete_from ? INT64_MIN : images->complete_from;
+    for (size_t back = 1; back <= space->changes.count; back++, images->look_back_left--) {
         const struct image_change *change = &space->changes.items[space->changes.count - back];
-        if (back == LONGEST_LOOK_BACK || overlap(&images->all.items[change->image], image))
-            return change->time;
+        if (images->look_back_left == 0 || overlap(&images->all.items[change->image], image))
+            return MAX(since, change->time);
     }
-    return INT64_MIN;
+    return since;
 }
 
 static uint32_t find_mapped(const struct images *images, const struct address_space *space,
@@ -81,6 +83,17 @@ static uint32_t find_mapped(const struct images *images, const struct address_sp
     return same ? number : 0;
 }
 
+static uint32_t add_image(struct images *images, struct address_space *space, struct image image,
+                          int64_t loaded)
+{
+    uint32_t number = (uint32_t)images->all.count;
+    image.loaded = loaded;
+    image.unloaded = INT64_MAX;
+    VECTOR_PUSH(&images->all, image);
+    map_image(space, &image, number);
+    return number;
+}
+
 uint32_t images_describe(struct images *images, enum life_event event, int64_t time,
                          uint32_t space_number, struct image seen)
 {
@@ -90,20 +103,37 @@ uint32_t images_describe(struct images *images, enum life_event event, int64_t t
 
     uint32_t number = find_mapped(images, space, &seen);
     if (number == 0 || (event == LIFE_BEGINS && images->all.items[number].loaded != time)) {
-        // Whatever is in the way was unloaded, and the event was lost.
-        for (size_t place; (place = find_overlap(space, &seen)) != SIZE_MAX;)
-            unload(images, space, place, time);
+        int64_t loaded = event == LIFE_BEGINS ? time : free_since(images, space, &seen, time);
+        // Whatever is in the way was unloaded, and the event was lost. Unless this is the load,
+        // that was lost too, and either image may have been there since the old one was last seen.
+        for (size_t place; (place = find_overlap(space, &seen)) != SIZE_MAX; loaded = time) {
+            const struct image *old = &images->all.items[space->mapped.items[place].image];
+            unload(images, space, place, event == LIFE_BEGINS ? time : old->last_seen);
+        }
         if (space->mapped.count == MOST_IMAGES_IN_A_SPACE)
             return 0;
-        seen.loaded = event == LIFE_BEGINS ? time : free_since(images, space, &seen);
-        seen.unloaded = INT64_MAX;
-        number = (uint32_t)images->all.count;
-        VECTOR_PUSH(&images->all, seen);
-        map_image(space, &seen, number);
+        seen.last_seen = time;
+        number = add_image(images, space, seen, loaded);
     }
+    struct image *image = &images->all.items[number];
+    image->seen_before = image->last_seen;
+    image->last_seen = time;
     if (event == LIFE_ENDS)
         unload(images, space, find_overlap(space, &seen), time);
     return number;
+}
+
+uint32_t images_split(struct images *images, uint32_t space_number, uint32_t number)
+{
+    struct address_space *space = space_of(images, space_number);
+    struct image image = images->all.items[number];
+    if (address_map_find(&space->mapped, image.base) != number)
+        return number;
+    image.debug_file = image.debug_key = image.link_time = 0;
+    unload(images, space, find_overlap(space, &image), image.seen_before);
+    add_image(images, space, image, image.seen_before);
+    unload(images, space, find_overlap(space, &image), image.last_seen);
+    return add_image(images, space, image, image.last_seen);
 }
 
 static int by_time(const void *left_item, const void *right_item)

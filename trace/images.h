@@ -16,6 +16,7 @@
 struct image {
     uint64_t base, size;
     int64_t loaded, unloaded;
+    int64_t last_seen, seen_before; // The times of its last two events.
     uint32_t name; // This and the next two are in the trace's text, and 0 if not known.
     uint32_t debug_file;
     uint32_t debug_key; // The bytes of the PDB's GUID and age.
@@ -39,6 +40,8 @@ struct images {
     VECTOR(struct image) all; // Image 0 is not used.
     struct address_space kernel;
     VECTOR(struct address_space) processes;
+    int64_t complete_from; // Before this, loads and unloads may have been overwritten.
+    uint64_t look_back_left;
     uint32_t newest_version;
     bool has_identities;
 };
@@ -50,6 +53,12 @@ void images_deinit(struct images *images);
  */
 uint32_t images_describe(struct images *images, enum life_event event, int64_t time, uint32_t space,
                          struct image seen);
+
+/**
+ * Notes that a mapped image proved, at its last event, to be another build than at the one before.
+ * Which of them ran in between is not known. Returns the new build, which has no identity yet.
+ */
+uint32_t images_split(struct images *images, uint32_t space, uint32_t number);
 
 /** Ends the first pass. */
 void images_start_replay(struct images *images);

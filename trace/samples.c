@@ -126,28 +126,45 @@ static bool ends_at(const struct stack_half *half, uint64_t address)
     return half->frames.bytes.size > 0 && address_at(half->frames, 0) == address;
 }
 
+// The sample that a half was recorded for, or 0. On a coarse clock several share its time, and a
+// context switch of the same tick has halves too, so one that the half ends at is preferred.
+static uint32_t find_owner(struct samples *samples, uint32_t number, int64_t time,
+                           const struct stack_half *half)
+{
+    uint32_t owner = 0;
+    for (const struct sample *sample; (sample = step_to(samples, number, time));
+         number = sample->previous) {
+        if (sample->time != time)
+            continue;
+        bool is_free = (half->frames.is_kernel ? sample->kernel_half : sample->user_half) == 0;
+        bool fits = ends_at(half, sample->address);
+        if (is_free && (fits || half->frames.bytes.size == 0))
+            return number;
+        owner = owner ?: is_free || (fits && half->frames.is_kernel) ? number : 0;
+    }
+    return owner;
+}
+
 static void add_kernel_half(struct samples *samples, uint32_t number, int64_t time,
                             const struct stack_half *half)
 {
-    for (struct sample *sample; (sample = step_to(samples, number, time));
-         number = sample->previous) {
-        // A context switch of the same tick has a half too, but it ends somewhere else.
-        if (sample->time == time && (sample->kernel_half == 0 || ends_at(half, sample->address))) {
-            sample->kernel_half = store_half(samples, half, sample);
-            return;
-        }
+    uint32_t owner = find_owner(samples, number, time, half);
+    if (owner != 0) {
+        struct sample *sample = spill_change(&samples->rows, owner - 1);
+        sample->kernel_half = store_half(samples, half, sample);
     }
 }
 
 static void add_user_half(struct samples *samples, uint32_t number, int64_t time,
                           const struct stack_half *half)
 {
+    uint32_t owner = find_owner(samples, number, time, half);
     // Walk back to the half's time. It serves the samples from there up to the first sign that the
     // thread had left the kernel: a later sample in user mode, or one that has its user half.
     uint32_t newest_served = 0, oldest_served = 0;
     for (const struct sample *sample; (sample = step_to(samples, number, time));
          number = sample->previous) {
-        bool is_owner = sample->time == time;
+        bool is_owner = number == owner;
         if (sample->user_half != 0 || (!is_owner && !(sample->flags & SAMPLE_IN_KERNEL))) {
             newest_served = 0;
             continue;

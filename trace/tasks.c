@@ -94,7 +94,8 @@ uint32_t tasks_thread(struct tasks *tasks, int64_t time, uint32_t tid, uint16_t 
 uint32_t tasks_see_thread_in(struct tasks *tasks, int64_t time, uint32_t number, uint32_t pid)
 {
     const struct thread *known = &tasks->threads.items[number];
-    if ((known->described && !known->ended) || known->tid == 0 || pid == STACK_UNKNOWN_PID)
+    if (known->tid == 0 || pid == 0 || pid == STACK_UNKNOWN_PID ||
+        (known->described && !known->ended && !belongs_elsewhere(tasks, known, pid)))
         return number;
     uint32_t owner = tasks_owner(tasks, LIFE_GOES_ON, time, pid);
     if (known->process != UNKNOWN_PROCESS && known->process != owner)

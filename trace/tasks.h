@@ -13,7 +13,8 @@
 
 struct process {
     uint32_t pid;
-    uint32_t name; // In the trace's text; 0 if not known.
+    uint32_t name;    // In the trace's text; 0 if not known.
+    uint32_t program; // The name of its first .exe image.
     int64_t first_seen;
     bool ended;
 };

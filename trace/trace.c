@@ -18,6 +18,17 @@ void trace_deinit(struct trace *trace)
     samples_deinit(&trace->samples);
 }
 
+struct bytes trace_process_name(const struct trace *trace, const struct process *process)
+{
+    // The kernel logs it in a code page that the trace does not name, but its image's in Unicode.
+    struct bytes name = pool_bytes(&trace->text, process->name);
+    for (size_t i = 0; i < name.size && process->program != 0; i++) {
+        if (name.data[i] == '?' || name.data[i] > 0x7f)
+            return pool_bytes(&trace->text, process->program);
+    }
+    return name.size == 0 && process->pid == 0 ? bytes_of("Idle") : name;
+}
+
 uint32_t trace_image_module(const struct trace *trace, uint32_t number,
                             struct stack_profile *profile)
 {

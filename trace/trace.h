@@ -19,6 +19,9 @@ struct trace {
 void trace_init(struct trace *trace);
 void trace_deinit(struct trace *trace);
 
+/** Empty if it is not known. */
+struct bytes trace_process_name(const struct trace *trace, const struct process *process);
+
 /** The module of `profile` that stands for an image, as far as that is known by now. */
 uint32_t trace_image_module(const struct trace *trace, uint32_t number,
                             struct stack_profile *profile);

@@ -81,7 +81,10 @@ def test_stacks(symd: Program, corpus: Path, name: str) -> None:
     for stack, count in symd.folded("--addresses", corpus / f"traces/{name}.etl.zip").items():
         found[as_in_the_corpus(stack)] += count
 
-    assert (found & expected).total() >= 0.98 * max(found.total(), expected.total())
+    # One sample of net.4.5.2.x64 has no kernel half. symd gives it the user half of the same
+    # visit to the kernel, and the corpus only its address.
+    assert found.total() == expected.total()
+    assert (found - expected).total() <= 1
 
 
 def test_a_trace_without_samples_has_no_cpu_section(symd: Program, corpus: Path) -> None:

@@ -12,7 +12,8 @@
 /** The last event at one base address of one pid, and any identity still waiting for its image. */
 struct image_sighting {
     int64_t image_time, identity_time;
-    uint32_t image;
+    uint32_t image, space;
+    bool is_rundown;
     uint32_t link_time, debug_file, debug_key;
 };
 
@@ -26,6 +27,7 @@ struct etl_decoder {
     struct trace *trace;
     const struct etl_log *logs;
     struct buffer text;
+    int64_t sample_interval;    // As last set.
     struct map sighting_places; // One more than its place in `sightings`.
     VECTOR(struct image_sighting) sightings;
     VECTOR(struct last_sample) last_of_cpu;

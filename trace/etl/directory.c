@@ -5,7 +5,7 @@
 #include "trace/etl/header.h"
 #include "trace/etl/xpress.h"
 
-#define FLAG_EVENTS_LOST 0x02
+#define FLAGS_OF_LOSS 0x06 // Events, and buffers.
 #define FLAG_WIDE_CPU 0x20
 #define FLAG_COMPRESSED 0x40
 #define FLAG_LIMIT 0x100
@@ -65,7 +65,7 @@ static enum etl_peek peek_first_event(const struct etl_log *log, const uint8_t *
 static void add_buffer(struct scan *scan, const uint8_t *probe, struct etl_buffer buffer)
 {
     scan->buffers_seen++;
-    scan->facts->has_loss_marks |= load_u16(probe + 52) & FLAG_EVENTS_LOST;
+    scan->facts->has_loss_marks |= (load_u16(probe + 52) & FLAGS_OF_LOSS) != 0;
     if (buffer.used_size == ETL_BUFFER_HEADER_SIZE)
         return;
     if (peek_first_event(scan->log, probe, &buffer) != ETL_TIMED_EVENT) {
@@ -119,6 +119,48 @@ static void count_gap(struct scan *scan, uint64_t start, struct gap gap, bool ru
         scan->facts->cut_bytes += size;
 }
 
+// Buffers are overwritten in the order in which they filled. So once the first of those that are
+// left had filled, which is when its successor starts, nothing is missing. Nor is anything once
+// every processor's oldest buffer has started.
+static int64_t time_of_completeness(const struct scan *scan)
+{
+    SCOPED(map_deinit) struct map earliest_of_cpu = {0};
+    int64_t first = INT64_MAX;
+    for (uint32_t i = 0; i < scan->directory->count; i++) {
+        const struct etl_buffer *buffer = &scan->directory->items[i];
+        if (buffer->log != scan->log_number || buffer->offset == 0)
+            continue;
+        uint32_t earliest = map_get_or_put(&earliest_of_cpu, buffer->cpu, i + 1);
+        int64_t other_time = scan->directory->items[earliest - 1].first_time;
+        if (earliest != i + 1)
+            first = MIN(first, MAX(other_time, buffer->first_time));
+        if (buffer->first_time < other_time)
+            map_put(&earliest_of_cpu, buffer->cpu, i + 1);
+    }
+    int64_t all_started = 0;
+    for (size_t slot = 0; slot < earliest_of_cpu.capacity; slot++) {
+        uint32_t earliest = earliest_of_cpu.slots[slot].value;
+        if (earliest != 0)
+            all_started = MAX(all_started, scan->directory->items[earliest - 1].first_time);
+    }
+    return MIN(first, all_started);
+}
+
+static void count_absent_buffers(const struct scan *scan)
+{
+    struct trace_facts *facts = scan->facts;
+    if (scan->buffers_seen >= scan->log->buffers_written)
+        return;
+    uint64_t absent = scan->log->buffers_written - scan->buffers_seen;
+    if (scan->log->is_circular) {
+        int64_t complete_from = time_of_completeness(scan);
+        facts->overwritten_buffers += absent;
+        facts->complete_from = MAX(facts->complete_from, complete_from);
+    } else {
+        facts->missing_buffers += absent;
+    }
+}
+
 static enum status scan_log(struct scan *scan, struct error *err)
 {
     const struct trace_file *file = scan->log->file;
@@ -142,8 +184,7 @@ static enum status scan_log(struct scan *scan, struct error *err)
             at = gap.end;
         }
     }
-    if (scan->buffers_seen < scan->log->buffers_expected)
-        scan->facts->missing_buffers += scan->log->buffers_expected - scan->buffers_seen;
+    count_absent_buffers(scan);
     return STATUS_OK;
 }
 

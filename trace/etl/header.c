@@ -109,11 +109,8 @@ bool etl_header_read(struct bytes rest, struct etl_header *header)
     if (layout.family == UNKNOWN || size < layout.size || size > rest.size)
         return false;
 
-    bool has_ids = layout.family != PERF_INFO && layout.family != OPAQUE;
     *header = (struct etl_header){
         .ticks = layout.family == OPAQUE ? 0 : ticks_of(event, layout),
-        .tid = has_ids ? load_u32(event + 8) : ETL_NO_ID,
-        .pid = has_ids ? load_u32(event + 12) : ETL_NO_ID,
         .size = size,
         .payload_at = layout.size,
         .origin = ETL_BY_NOTHING,

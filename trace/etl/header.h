@@ -6,7 +6,6 @@
 
 #define ETL_EVENT_ALIGNMENT 8
 #define ETL_GUID_SIZE 16
-#define ETL_NO_ID UINT32_MAX
 
 /** Enough of any event to hold its time. */
 #define ETL_TIME_PREFIX 24
@@ -21,7 +20,6 @@ enum etl_origin {
 struct etl_header {
     uint64_t ticks;
     const uint8_t *guid;
-    uint32_t pid, tid;
     uint16_t size, payload_at; // Both count from the start of the header.
     uint16_t code, version;
     uint8_t origin, group, pointer_size;

@@ -23,6 +23,12 @@ static void join_identity(struct images *images, struct image_sighting *sighting
 {
     if (sighting->image_time != sighting->identity_time)
         return;
+    uint32_t known_key = images->all.items[sighting->image].debug_key;
+    if (sighting->is_rundown && sighting->debug_key != 0 && known_key != 0 &&
+        known_key != sighting->debug_key)
+        sighting->image = images_split(images, sighting->space, sighting->image);
+    sighting->is_rundown &= sighting->debug_key == 0; // An image can list several PDBs.
+
     struct image *image = &images->all.items[sighting->image];
     if (image->link_time == 0 || image->link_time == sighting->link_time) {
         image->link_time = sighting->link_time;
@@ -71,9 +77,15 @@ bool etl_decode_image(struct etl_decoder *decoder, const struct etl_event *event
     uint32_t image = images_describe(&trace->images, life, event->time, space, seen);
     if (image == 0)
         return false;
+    if (space != KERNEL_SPACE && text_ends_with_any_case(buffer_bytes(&decoder->text), ".exe")) {
+        struct process *process = &trace->tasks.processes.items[space];
+        process->program = process->program ?: seen.name;
+    }
 
     struct image_sighting *sighting = sighting_at(decoder, pid, seen.base);
     sighting->image = image;
+    sighting->space = space;
+    sighting->is_rundown = life == LIFE_GOES_ON;
     sighting->image_time = event->time;
     join_identity(&trace->images, sighting);
     return true;

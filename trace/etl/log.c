@@ -69,9 +69,9 @@ static void read_fields(struct cursor *c, unsigned pointer_size, struct etl_log 
         log->clock.frequency = SECOND / FILETIME_UNIT;
     else if (log->clock.kind == CLOCK_CYCLES)
         log->clock.frequency = megahertz * 1000000;
-    // In the other modes the count includes buffers that were overwritten or went elsewhere.
-    if (!(mode & (MODE_CIRCULAR | MODE_NEW_FILE | MODE_IN_MEMORY)))
-        log->buffers_expected = buffers_written;
+    log->is_circular = mode & (MODE_CIRCULAR | MODE_IN_MEMORY);
+    // A log that goes on in new files counts the buffers of them all.
+    log->buffers_written = mode & MODE_NEW_FILE ? 0 : buffers_written;
 }
 
 enum status etl_log_open(const struct trace_file *file, struct error *err, struct etl_log *log)
@@ -141,7 +141,7 @@ enum status etl_logs_align(struct etl_log *logs, size_t count, struct error *err
         if (!same_boot(&logs[0], &logs[i]))
             return FAIL(err, STATUS_MISMATCHED,
                         "%s and %s were recorded on different machines or boots, so they cannot "
-                        "be merged; translate each on its own",
+                        "be merged; translate each on its own, unzipping them first if need be",
                         logs[0].file->name, logs[i].file->name);
         if (logs[i].start_filetime < first->start_filetime)
             first = &logs[i];
@@ -149,4 +149,11 @@ enum status etl_logs_align(struct etl_log *logs, size_t count, struct error *err
     for (size_t i = 0; i < count; i++)
         place_on_time_line(&logs[i], first);
     return STATUS_OK;
+}
+
+void etl_log_delay(struct etl_log *log, int64_t amount)
+{
+    log->clock.origin_time += amount;
+    log->earliest_time += amount;
+    log->latest_time += amount;
 }

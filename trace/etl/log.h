@@ -24,7 +24,8 @@ struct etl_log {
     uint64_t boot_filetime, start_filetime, end_filetime;
     int64_t earliest_time, latest_time; // A time outside these is damage.
     uint32_t buffer_size, cpu_count, events_lost, buffers_lost;
-    uint32_t buffers_expected; // 0 if the header does not tell.
+    uint32_t buffers_written; // 0 if the header does not tell.
+    bool is_circular;         // Its oldest buffers may have been overwritten.
 };
 
 /** Whether a file that starts with these bytes is a trace. */
@@ -36,6 +37,9 @@ MUST_USE enum status etl_log_open(const struct trace_file *file, struct error *e
 /** Puts the logs on one time line that starts with the first. Refuses logs of unrelated captures.
  */
 MUST_USE enum status etl_logs_align(struct etl_log *logs, size_t count, struct error *err);
+
+/** Moves the start of the time line back by `amount`. */
+void etl_log_delay(struct etl_log *log, int64_t amount);
 
 #define ETL_CLOCK_SCALE_BITS 40
 

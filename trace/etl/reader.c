@@ -75,6 +75,18 @@ static void reader_deinit(struct reader *reader)
     VECTOR_FREE(&reader->decoder.last_of_cpu);
 }
 
+// A log that was kept in memory can hold events from before its header.
+static void start_at_first_event(struct etl_log *logs, size_t log_count, etl_directory *directory,
+                                 struct trace_facts *facts)
+{
+    int64_t lead = directory->count > 0 ? MAX(-directory->items[0].first_time, 0) : 0;
+    for (size_t i = 0; i < log_count; i++)
+        etl_log_delay(&logs[i], lead);
+    VECTOR_FOR (buffer, directory)
+        buffer->first_time += lead;
+    facts->complete_from += lead;
+}
+
 enum status etl_read(const struct trace_input *input, const struct trace_observer *observer,
                      struct error *err, struct trace *trace)
 {
@@ -93,6 +105,9 @@ enum status etl_read(const struct trace_input *input, const struct trace_observe
 
     AUTO_VECTOR etl_directory directory = {0};
     TRY(etl_directory_read(logs, log_count, &trace->facts, err, &directory));
+    start_at_first_event(logs, log_count, &directory, &trace->facts);
+    if (trace->facts.overwritten_buffers > 0)
+        trace->images.complete_from = trace->facts.complete_from;
     struct etl_consumer consumer = {on_event, on_buffer, &reader};
     TRY(etl_merge(logs, &directory, &consumer, &trace->facts, err));
     return samples_check(&trace->samples, err);

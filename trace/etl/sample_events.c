@@ -14,12 +14,11 @@ bool etl_decode_sample_rate(struct etl_decoder *decoder, const struct etl_event 
     if (c.overrun)
         return false;
 
-    struct trace *trace = decoder->trace;
     if (source == TIMER_SOURCE && interval != 0) {
-        trace->facts.sample_interval_varies |= trace->samples.rows.count > 0 &&
-                                               trace->facts.sample_interval != 0 &&
-                                               trace->facts.sample_interval != interval;
-        trace->facts.sample_interval = interval;
+        struct trace *trace = decoder->trace;
+        decoder->sample_interval = interval;
+        if (trace->facts.sample_interval == 0 || trace->samples.rows.count == 0)
+            trace->facts.sample_interval = interval;
     }
     return true;
 }
@@ -56,6 +55,7 @@ bool etl_decode_sample(struct etl_decoder *decoder, const struct etl_event *even
                  (flags & FLAG_IN_DPC ? SAMPLE_IN_DPC : 0) |
                  (flags & FLAG_IN_ISR ? SAMPLE_IN_ISR : 0),
     };
+    trace->facts.sample_interval_varies |= decoder->sample_interval != trace->facts.sample_interval;
     if (repeats_another_file(decoder, event, sample.thread))
         trace->samples.duplicates++;
     else
