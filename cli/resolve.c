@@ -15,6 +15,11 @@
 
 #define FLUSH_SIZE (256 * KIB)
 
+// Each call to a stuck daemon overruns its deadline, so input that is queued does without it for a
+// while.
+#define STUCK_OVERRUN (400 * MILLISECOND)
+#define STUCK_PAUSE (10 * SECOND)
+
 struct session {
     struct cli_symbol_options options;
     resolve_format *format;
@@ -24,10 +29,11 @@ struct session {
     struct symd_module module;
     struct symd_client *client;
     int64_t wait_left;
+    struct deadline next_ask;
     struct address_batch batch;
     struct buffer out;
     enum symd_status last_status;
-    bool has_asked, is_out_of_time, is_incomplete, has_bad_address;
+    bool has_asked, is_incomplete, has_bad_address;
 };
 
 static void session_deinit(struct session *session)
@@ -131,8 +137,7 @@ static enum status check_symbols(struct session *session, const struct symd_symb
 
 static enum status resolve_batch(struct session *session, struct error *err)
 {
-    // Each further call to a daemon that is stuck would add its own time of grace.
-    if (session->is_out_of_time)
+    if (!deadline_passed(session->next_ask))
         return print(session, &(struct symd_symbols){.status = SYMD_PENDING}, err);
     session->module.addresses = session->batch.addresses.items;
     session->module.address_count = session->batch.addresses.count;
@@ -144,7 +149,8 @@ static enum status resolve_batch(struct session *session, struct error *err)
     // Looking up addresses in symbols that are at hand is not waiting.
     if (!session->has_asked || symbols->status != SYMD_FOUND)
         session->wait_left = deadline_left(deadline);
-    session->is_out_of_time = symbols->status == SYMD_PENDING;
+    if (symbols->status == SYMD_PENDING && monotonic_now() - deadline.at > STUCK_OVERRUN)
+        session->next_ask = deadline_in(STUCK_PAUSE);
     enum status status = check_symbols(session, symbols, err);
     if (status == STATUS_OK)
         status = print(session, symbols, err);
@@ -163,7 +169,7 @@ static enum status resolve_input(struct session *session, struct error *err)
         // Input that was already queued belongs to the same batch as far as its sender knows.
         if (reader.had_to_wait) {
             session->wait_left = session->options.deadline;
-            session->is_out_of_time = false;
+            session->next_ask = deadline_in(0);
         }
         TRY(resolve_batch(session, err));
     }

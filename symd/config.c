@@ -61,8 +61,8 @@ static enum status read_address(struct config *config, const char *text, struct 
 static enum status read_folder(struct config *config, const char *text, struct error *err,
                                void *target)
 {
-    if (*text == '\0' || strchr(text, '"'))
-        return FAIL(err, STATUS_USAGE, "write a folder's name, without quotes");
+    if (*text == '\0')
+        return FAIL(err, STATUS_USAGE, "name a folder");
     struct environment here = environment_capture(&config->arena, "");
     here.items[ENVIRONMENT_FOLDER] = config->folder;
     *(const char **)target = environment_path(&here, &config->arena, text);
@@ -174,6 +174,18 @@ static char *next_line(char *to, int room, void *context)
     return to;
 }
 
+static enum status read_value(struct config *config, const struct key *key, const char *value,
+                              struct error *err)
+{
+    // A comment or quotes would become part of a name. The symbol path has ; and " of its own.
+    bool is_symbol_path = key->offset == AT(symbol_path);
+    if (strstr(value, " #") || strstr(value, "\t#") || (!is_symbol_path && strchr(value, ';')))
+        return FAIL(err, STATUS_USAGE, "put the comment on a line of its own");
+    if (!is_symbol_path && strchr(value, '"'))
+        return FAIL(err, STATUS_USAGE, "write the value without quotes");
+    return key->read(config, value, err, (char *)config + key->offset);
+}
+
 static enum status apply(struct reading *reading, const char *section, const char *name,
                          const char *value)
 {
@@ -188,8 +200,7 @@ static enum status apply(struct reading *reading, const char *section, const cha
             return FAIL(err, STATUS_USAGE, "%s is already set on line %d", key->name,
                         reading->set_on_line[i]);
         reading->set_on_line[i] = reading->line;
-        enum status status =
-            key->read(reading->config, value, err, (char *)reading->config + key->offset);
+        enum status status = read_value(reading->config, key, value, err);
         if (status != STATUS_OK)
             error_prefix(err, "%s", key->name);
         return status;

@@ -128,7 +128,7 @@ def test_a_record_of_no_length(symd: Program, game: Game, tmp_path: Path) -> Non
         report = symd.json("--offline", "--deadline", "5s", "--symbol-path", "store", trace)
 
     assert report["cpu"]["samples"] == 3
-    assert report["symbols"][0]["status"] in ("found", "malformed")
+    assert report["symbols"][0]["status"] == "malformed"
 
 
 def test_a_fifo_in_place_of_a_pdb(symd: Program, server: SymbolServer, tmp_path: Path) -> None:
