@@ -2,6 +2,7 @@
 #include "index/builder.h"
 
 #include "base/parallel.h"
+#include "base/text.h"
 #include "base/search.h"
 #include "index/draft.h"
 
@@ -70,6 +71,13 @@ void *draft_keep(struct draft_memory *memory, const void *data, size_t size)
 void index_builder_set_id(struct index_builder *builder, const struct debug_id *id)
 {
     builder->id = *id;
+}
+
+void index_builder_set_symbol_file(struct index_builder *builder, struct bytes name)
+{
+    name = text_base_name(name);
+    if (name.size > 0 && name.size < sizeof(builder->symbol_file))
+        *(char *)mempcpy(builder->symbol_file, name.data, name.size) = '\0';
 }
 
 void index_builder_set_moves(struct index_builder *builder, const struct index_move *moves,

@@ -20,6 +20,9 @@ void index_builder_destroy(struct index_builder **builder);
 
 void index_builder_set_id(struct index_builder *builder, const struct debug_id *id);
 
+/** Says that the input is an image whose own symbols are in a file of this name and the same id. */
+void index_builder_set_symbol_file(struct index_builder *builder, struct bytes name);
+
 /** Describes the nth unit. Calls run in parallel, and no two running calls share a `thread`. */
 typedef enum status index_unit_reader(void *context, size_t nth, unsigned thread,
                                       struct index_unit *unit, struct error *err);

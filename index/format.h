@@ -3,6 +3,8 @@
 
 #include "index/identity.h"
 
+#include <limits.h>
+
 #define INDEX_MAGIC "symdidx"
 #define INDEX_SECTION_ALIGNMENT 64
 
@@ -30,6 +32,7 @@ struct index_header {
     uint32_t bucket_shift;
     uint32_t id_kind;
     char id_text[72];
+    char symbol_file[NAME_MAX + 1];
     struct index_extent sections[SECTION_COUNT];
 };
 

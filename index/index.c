@@ -55,6 +55,7 @@ enum status index_open(struct bytes bytes, struct error *err, struct index **ind
         return FAIL(err, STATUS_MALFORMED, "the index is damaged or cut short");
 
     *index = NEW(struct index);
+    header.symbol_file[NAME_MAX] = '\0';
     **index = (struct index){.header = header, .id = id};
     for (enum index_section section = 0; section < SECTION_COUNT; section++)
         (*index)->sections[section] = bytes.data + header.sections[section].offset;
@@ -65,6 +66,11 @@ void index_close(struct index **index)
 {
     free(*index);
     *index = NULL;
+}
+
+const char *index_symbol_file(const struct index *index)
+{
+    return index->header.symbol_file;
 }
 
 const struct debug_id *index_debug_id(const struct index *index)

@@ -9,7 +9,7 @@
 #include "index/outcome.h"
 
 /** Rises whenever the format or the answers change, so that older indexes are rebuilt. */
-#define INDEX_VERSION 1
+#define INDEX_VERSION 2
 
 struct index;
 
@@ -18,6 +18,9 @@ MUST_USE enum status index_open(struct bytes bytes, struct error *err, struct in
 void index_close(struct index **index);
 
 const struct debug_id *index_debug_id(const struct index *index);
+
+/** Of an image, the name of the file that holds its full symbols; otherwise empty. */
+const char *index_symbol_file(const struct index *index);
 
 /** The quality of its best answers. */
 enum symbol_quality index_quality(const struct index *index);

@@ -108,6 +108,7 @@ static enum status make_header(const struct index_builder *builder,
         .bucket_shift = layout->bucket_shift,
         .id_kind = builder->id.kind,
     };
+    memcpy(header->symbol_file, builder->symbol_file, strlen(builder->symbol_file));
     memcpy(header->id_text, builder->id.text, strlen(builder->id.text));
     for (enum index_section section = 0; section < SECTION_COUNT; section++) {
         if (counts[section] >= (section == SECTION_ALIASES ? INDEX_MAX_ALIAS_WORDS : UINT32_MAX))

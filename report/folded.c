@@ -97,7 +97,6 @@ static void write_stacks(const struct stack_outline *outline, const struct label
 {
     SCOPED(buffer_deinit) struct buffer line = {0};
     SCOPED(buffer_deinit) struct buffer line_builds = {0};
-    buffer_reserve(&line, KIB);
     AUTO_VECTOR VECTOR(struct level) levels = {0};
     VECTOR_PUSH(&levels, (struct level){.end = outline->count});
 
