@@ -51,7 +51,7 @@ function(symd_layer name)
   endif()
 endfunction()
 
-foreach(layer base index stacks pdb cache wire symd client trace report cli)
+foreach(layer base index stacks pdb objfile cache wire symd client trace report cli)
   add_subdirectory(${layer})
 endforeach()
 

@@ -13,6 +13,7 @@ symd_layer(index
     outcome.c
     symbols.c
     unit.c
+    unwind.c
     writer.c
   USES base
   LIBRARIES ${LLVM_DEMANGLE_LIBRARY})

@@ -14,5 +14,5 @@ symd_layer(symd
     search.c
     worker.c
     workers.c
-  USES cache pdb wire
+  USES cache objfile pdb wire
   PACKAGES inih libevent_core libevent_extra libzip)

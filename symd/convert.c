@@ -1,6 +1,7 @@
 #include "symd/convert.h"
 
 #include "base/text.h"
+#include "objfile/pe.h"
 #include "pdb/pdb.h"
 
 struct format {
@@ -17,9 +18,12 @@ static enum status recognise(struct bytes file, struct error *err, struct format
         return FAIL(err, STATUS_MALFORMED, "it is a web page, not a symbol file");
     if (bytes_start_with(file, bytes_of("MSCF")))
         return FAIL(err, STATUS_UNSUPPORTED, "it is a cabinet; unpack it with cabextract");
-    if (bytes_start_with(file, bytes_of("MZ")) || bytes_start_with(file, bytes_of("\177ELF")))
-        return FAIL(err, STATUS_UNSUPPORTED, "it is a program or library; symd reads PDB files");
-    *format = (struct format){pdb_identify, pdb_read};
+    if (bytes_start_with(file, bytes_of("\177ELF")))
+        return FAIL(err, STATUS_UNSUPPORTED, "it is an ELF file, which symd does not read");
+    if (bytes_start_with(file, bytes_of("MZ")))
+        *format = (struct format){pe_identify, pe_read};
+    else
+        *format = (struct format){pdb_identify, pdb_read};
     return STATUS_OK;
 }
 
@@ -31,8 +35,8 @@ enum status convert_to_index(struct bytes file, const struct debug_id *wanted, i
     struct debug_id id;
     TRY(format.identify(file, err, &id));
     if (wanted->kind != DEBUG_ID_NONE && !debug_id_equal(&id, wanted))
-        return FAIL(err, STATUS_MISMATCHED, "it is of another build: its id is %s, not %s", id.text,
-                    wanted->text);
+        return FAIL(err, STATUS_MISMATCHED, "it is of another build: its id is %s, not %s",
+                    id.kind == DEBUG_ID_NONE ? "missing" : id.text, wanted->text);
     SCOPED(index_builder_destroy) struct index_builder *builder = index_builder_create();
     TRY(format.read(file, builder, err));
     return index_builder_write(builder, fd, err);
