@@ -18,6 +18,16 @@ struct bytes text_trim(struct bytes text)
     return text;
 }
 
+enum status text_skip_byte_order_mark(struct bytes *start, struct error *err)
+{
+    if (bytes_start_with(*start, bytes_of("\xff\xfe")) ||
+        bytes_start_with(*start, bytes_of("\xfe\xff")))
+        return FAIL(err, STATUS_MALFORMED, "the text is UTF-16; save it as UTF-8");
+    if (bytes_start_with(*start, bytes_of("\xef\xbb\xbf")))
+        *start = (struct bytes){start->data + 3, start->size - 3};
+    return STATUS_OK;
+}
+
 bool text_equal_any_case(struct bytes text, const char *other)
 {
     return text.size == strlen(other) && text_ends_with_any_case(text, other);

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 /** Without the ASCII white space at either end. */
 struct bytes text_trim(struct bytes text);
+
+/** Drops the mark that Windows editors put at the start of a file. Refuses that of UTF-16. */
+MUST_USE enum status text_skip_byte_order_mark(struct bytes *start, struct error *err);
 
 /** These two ignore the case of ASCII letters. */
 bool text_equal_any_case(struct bytes text, const char *other);

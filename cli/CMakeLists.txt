@@ -2,6 +2,7 @@ symd_layer(cli
   SOURCES
     addresses.c
     announcer.c
+    fold.c
     messages.c
     module_batch.c
     naming.c

@@ -52,11 +52,7 @@ static enum status take_line(struct address_reader *reader, struct bytes line, s
 {
     if (UNLIKELY(!reader->has_begun)) {
         reader->has_begun = true;
-        if (bytes_start_with(line, bytes_of("\xff\xfe")) ||
-            bytes_start_with(line, bytes_of("\xfe\xff")))
-            return FAIL(err, STATUS_MALFORMED, "the addresses are UTF-16; save them as UTF-8");
-        if (bytes_start_with(line, bytes_of("\xef\xbb\xbf")))
-            line = (struct bytes){line.data + 3, line.size - 3};
+        TRY(text_skip_byte_order_mark(&line, err));
     }
     if (!reader->in_long_line)
         address_batch_add(batch, line);

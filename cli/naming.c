@@ -31,12 +31,17 @@ static uint64_t *weigh_modules(const struct stack_profile *profile)
     return weights;
 }
 
-static bool has_identity(const struct stack_profile *profile, uint32_t module)
+static size_t count_lookups(const struct stack_lookups *lookups, uint32_t module)
 {
-    return profile->modules.items[module].debug_id != 0;
+    return lookups->module_starts[module + 1] - lookups->module_starts[module];
 }
 
-// Asks about the modules that have an identity, in order.
+static bool is_asked_for(const struct stack_profile *profile, const struct stack_lookups *lookups,
+                         uint32_t module)
+{
+    return profile->modules.items[module].debug_id != 0 && count_lookups(lookups, module) > 0;
+}
+
 static struct symd_result *resolve(const struct naming_request *request,
                                    const struct stack_lookups *lookups)
 {
@@ -44,13 +49,12 @@ static struct symd_result *resolve(const struct naming_request *request,
     AUTO_FREE uint64_t *weights = weigh_modules(recorded);
     SCOPED(module_batch_deinit) struct module_batch batch = {0};
     for (uint32_t number = 1; number < recorded->modules.count; number++) {
-        if (!has_identity(recorded, number))
+        if (!is_asked_for(recorded, lookups, number))
             continue;
         struct symd_module *module =
             module_batch_add(&batch, recorded, number, weights[number], request->input);
-        const size_t *start = &lookups->module_starts[number];
-        module->addresses = lookups->addresses + start[0];
-        module->address_count = start[1] - start[0];
+        module->addresses = lookups->addresses + lookups->module_starts[number];
+        module->address_count = count_lookups(lookups, number);
     }
     if (batch.modules.count == 0)
         return NULL;
@@ -71,20 +75,20 @@ const struct module_outcome *naming_fold(const struct naming_request *request, s
     AUTO_FREE const struct symd_answer **answers =
         NEW_ARRAY(const struct symd_answer *, recorded->modules.count);
     for (uint32_t module = 1, nth = 0; module < recorded->modules.count; module++) {
-        if (!has_identity(recorded, module)) {
-            outcomes[module] = (struct module_outcome){SYMBOLS_NO_IDENTITY,
-                                                       "the trace does not say which PDB it needs"};
-        } else if (!result) {
-            outcomes[module] = (struct module_outcome){SYMBOLS_PENDING, "not looked up"};
-        } else {
-            const struct symd_symbols *symbols = symd_result_symbols(result, nth++);
-            outcomes[module] =
-                (struct module_outcome){(enum symbol_status)symbols->status,
-                                        arena_text(arena, bytes_of(symbols->detail ?: ""))};
-            answers[module] = symbols->answers;
-        }
+        struct module_outcome *outcome = &outcomes[module];
+        *outcome = (struct module_outcome){SYMBOLS_NO_IDENTITY,
+                                           "the trace does not say which PDB it needs",
+                                           count_lookups(&lookups, module) > 0};
+        if (!is_asked_for(recorded, &lookups, module))
+            continue;
+        static const struct symd_symbols unasked = {SYMD_PENDING, "not looked up", NULL};
+        const struct symd_symbols *symbols = result ? symd_result_symbols(result, nth++) : &unasked;
+        outcome->status = (enum symbol_status)symbols->status;
+        outcome->detail = arena_text(arena, bytes_of(symbols->detail));
+        answers[module] = symbols->answers;
     }
-    struct stack_naming naming = {sites_at, answers, request->keep_offsets};
+    struct stack_naming naming = {sites_at, answers, !request->no_inlines, request->lines,
+                                  request->keep_offsets};
     stack_fold(recorded, &lookups, &naming, named);
     if (result)
         symd_result_destroy(result);

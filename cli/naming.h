@@ -11,12 +11,18 @@ struct naming_request {
     struct trace_input *input;
     struct symd_client *client; // NULL names nothing.
     int64_t time_left;
-    bool keep_offsets;
+    bool no_inlines, lines, keep_offsets;
 };
+
+/** The options, for a command's list, that set what a request makes of frames. */
+#define NAMING_OPTIONS(request)                                                                    \
+    {"no-inlines", NULL, cli_set_flag, &(request)->no_inlines, "give inlined calls no frames", 0}, \
+        {"lines", NULL, cli_set_flag, &(request)->lines, "tell frames apart by file and line", 0}
 
 struct module_outcome {
     enum symbol_status status;
     const char *detail;
+    bool is_used; // Some frame is in it. The others are not looked for.
 };
 
 /** Fills `named`. Returns, from `arena`, the outcome for each module of the recorded profile. */

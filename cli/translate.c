@@ -16,6 +16,7 @@ struct translation {
     struct cli_operands paths;
     struct outputs outputs;
     struct trace_filter filter;
+    struct naming_request naming;
     bool addresses, with_idle;
 
     struct symd_client *client;  // NULL with --addresses.
@@ -75,6 +76,7 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
          "only from this time on, such as 2.5s or 300ms", 0},
         {"to", "TIME", cli_set_duration, &job->filter.to, "only before this time", 0},
         {"idle", NULL, cli_set_flag, &job->with_idle, "show idle samples too", 0},
+        NAMING_OPTIONS(&job->naming),
         {"addresses", NULL, cli_set_flag, &job->addresses,
          "resolve nothing; write stacks of module+offset", 0},
     };
@@ -140,14 +142,13 @@ static void name_or_count(void *context, size_t task, unsigned thread)
         report_list_modules(&job->cpu.stacks, job->with_idle, &job->symbols);
         return;
     }
-    struct naming_request request = {
-        .recorded = &job->cpu.stacks,
-        .input = &job->input,
-        .client = job->client,
-        .time_left = MAX(job->options.deadline - job->waited, 0),
-        .keep_offsets = job->addresses || !job->trace.images.has_identities,
-    };
-    job->outcomes = naming_fold(&request, &job->arena, &job->named);
+    struct naming_request *request = &job->naming;
+    request->recorded = &job->cpu.stacks;
+    request->input = &job->input;
+    request->client = job->client;
+    request->time_left = MAX(job->options.deadline - job->waited, 0);
+    request->keep_offsets = job->addresses || !job->trace.images.has_identities;
+    job->outcomes = naming_fold(request, &job->arena, &job->named);
     if (outputs_have_tables(&job->outputs))
         stack_outline_init(&job->outline, &job->named, NULL);
 }

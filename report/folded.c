@@ -66,6 +66,9 @@ static uint32_t *write_identities(const struct stack_profile *profile, struct bu
 {
     AUTO_FREE uint32_t *builds_of_name = NEW_ARRAY(uint32_t, pool_id_limit(&profile->text));
     uint32_t *builds = NEW_ARRAY(uint32_t, profile->modules.count);
+    AUTO_FREE bool *is_kernel = NEW_ARRAY(bool, profile->modules.count);
+    VECTOR_FOR (frame, &profile->frames)
+        is_kernel[frame->module] |= frame->is_kernel;
     for (size_t number = 1; number < profile->modules.count; number++) {
         const struct stack_module *module = &profile->modules.items[number];
         builds[number] = ++builds_of_name[module->name];
@@ -76,8 +79,9 @@ static uint32_t *write_identities(const struct stack_profile *profile, struct bu
             size_t start = out->size;
             buffer_add_text(out, pool_text(&profile->text, fields[i]));
             defuse(out, start);
-            buffer_add_u8(out, i + 1 < ARRAY_COUNT(fields) ? ';' : '\n');
+            buffer_add_u8(out, ';');
         }
+        buffer_add_text(out, is_kernel[number] ? "kernel\n" : "user\n");
     }
     for (size_t number = 1; number < profile->modules.count; number++) {
         if (builds_of_name[profile->modules.items[number].name] == 1)
@@ -97,6 +101,8 @@ static void write_stacks(const struct stack_outline *outline, const struct label
 {
     SCOPED(buffer_deinit) struct buffer line = {0};
     SCOPED(buffer_deinit) struct buffer line_builds = {0};
+    buffer_reserve(&line, KIB);
+    buffer_reserve(&line_builds, KIB);
     AUTO_VECTOR VECTOR(struct level) levels = {0};
     VECTOR_PUSH(&levels, (struct level){.end = outline->count});
 
@@ -132,15 +138,19 @@ static void write_stacks(const struct stack_outline *outline, const struct label
     }
 }
 
-void report_write_folded(const struct report *report, struct report_sink *sink)
+void report_write_stacks(const struct stack_profile *profile, bool with_idle, bool with_identities,
+                         struct report_sink *sink)
 {
-    const struct stack_profile *profile = report->stacks;
     SCOPED(labels_deinit) struct labels labels;
     labels_init(&labels, profile);
     AUTO_FREE uint32_t *ranks = rank_frames(&labels, profile->frames.count);
     SCOPED(stack_outline_deinit) struct stack_outline outline;
     stack_outline_init(&outline, profile, ranks);
-    AUTO_FREE uint32_t *builds =
-        report->addresses ? write_identities(profile, &sink->pending) : NULL;
-    write_stacks(&outline, &labels, builds, report->with_idle, sink);
+    AUTO_FREE uint32_t *builds = with_identities ? write_identities(profile, &sink->pending) : NULL;
+    write_stacks(&outline, &labels, builds, with_idle, sink);
+}
+
+void report_write_folded(const struct report *report, struct report_sink *sink)
+{
+    report_write_stacks(report->stacks, report->with_idle, report->addresses, sink);
 }

@@ -8,6 +8,10 @@ typedef void report_writer(const struct report *report, struct report_sink *sink
 
 report_writer report_write_text, report_write_json, report_write_folded;
 
+/** Folded stacks of any profile. */
+void report_write_stacks(const struct stack_profile *profile, bool with_idle, bool with_identities,
+                         struct report_sink *sink);
+
 struct report_format {
     const char *name, *suffix;
     report_writer *write;

@@ -96,6 +96,13 @@ static void write_function(const struct stack_profile *profile, const struct sta
     json_text(json, "name", text_or_null(profile, frame->text) ?: "?");
     if (frame->kind == FRAME_ADDRESS)
         json_count(json, "offset", frame->number);
+    if (frame->kind == FRAME_INLINED)
+        json_bool(json, "inlined", true);
+    struct stack_position position = stack_frame_position(frame);
+    if (position.line != 0) {
+        json_text(json, "file", text_or_null(profile, position.file));
+        json_count(json, "line", position.line);
+    }
     write_self_and_total(row, json);
 }
 

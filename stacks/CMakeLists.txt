@@ -1,7 +1,9 @@
 symd_layer(stacks
   SOURCES
     fold.c
+    markers.c
     outline.c
+    parser.c
     profile.c
     trie.c
   USES base)

@@ -36,6 +36,7 @@ void stack_lookups_deinit(struct stack_lookups *lookups)
 /** What a recorded frame becomes. */
 struct renaming {
     uint32_t frame;
+    uint32_t inlined; // Where the calls inlined into that start in their list, or 0.
     bool is_interrupt, is_kernel;
 };
 
@@ -45,21 +46,50 @@ struct folding {
     struct stack_profile *named;
     struct renaming *renamings;
     stack_sites sites;
-    struct map frame_of_text; // By where a name lies, which saves reading it again.
+    VECTOR(uint32_t) inlined; // Runs of frames, outermost first, each ended by a 0.
+
+    // By where a module's text lies, which saves reading it again.
+    struct map text_ids, plain_frames;
 };
 
-static uint32_t named_frame(struct folding *folding, uint32_t module, const struct stack_site *site)
+static uint32_t text_id(struct folding *folding, struct bytes text)
 {
-    uint64_t key = (uintptr_t)site->function.data;
-    uint32_t number = map_get(&folding->frame_of_text, key);
+    uint32_t id = map_get(&folding->text_ids, (uintptr_t)text.data);
+    if (id == 0 && (id = pool_intern(&folding->named->text, text)) != 0)
+        map_put(&folding->text_ids, (uintptr_t)text.data, id);
+    return id;
+}
+
+static uint32_t named_frame(struct folding *folding, uint32_t module, const struct stack_site *site,
+                            enum stack_frame_kind kind)
+{
+    struct stack_frame frame = {.kind = kind, .module = module};
+    if (folding->naming->lines && site->line != 0) {
+        frame.text = text_id(folding, site->function);
+        frame.number = map_pair(text_id(folding, site->file), site->line);
+        return stack_profile_frame(folding->named, frame);
+    }
+    uint64_t key = (uintptr_t)site->function.data << 1 | (kind == FRAME_INLINED);
+    uint32_t number = map_get(&folding->plain_frames, key);
     if (number == 0) {
-        struct stack_frame frame = {.kind = FRAME_FUNCTION,
-                                    .module = module,
-                                    .text = pool_intern(&folding->named->text, site->function)};
+        frame.text = pool_intern(&folding->named->text, site->function);
         number = stack_profile_frame(folding->named, frame);
-        map_put(&folding->frame_of_text, key, number);
+        map_put(&folding->plain_frames, key, number);
     }
     return number;
+}
+
+static void rename_from_sites(struct folding *folding, uint32_t module, struct renaming *renaming)
+{
+    const struct stack_site *innermost = folding->sites.items;
+    const struct stack_site *site = innermost + folding->sites.count - 1;
+    renaming->frame = named_frame(folding, module, site, FRAME_FUNCTION);
+    if (site == innermost || !folding->naming->inlines)
+        return;
+    renaming->inlined = (uint32_t)folding->inlined.count;
+    while (site != innermost)
+        VECTOR_PUSH(&folding->inlined, named_frame(folding, module, --site, FRAME_INLINED));
+    VECTOR_PUSH(&folding->inlined, 0);
 }
 
 static uint32_t unnamed_frame(struct folding *folding, uint32_t module, uint32_t recorded_frame)
@@ -86,11 +116,14 @@ static void name_module(struct folding *folding, const struct stack_lookups *loo
         stack_sites *sites = &folding->sites;
         sites->count = 0;
         folding->naming->sites_at(folding->naming->context, module, at - start, sites);
-        folding->renamings[lookups->frames[at]].frame =
-            sites->count > 0 ? named_frame(folding, merged, &sites->items[sites->count - 1])
-                             : unnamed_frame(folding, merged, lookups->frames[at]);
+        struct renaming *renaming = &folding->renamings[lookups->frames[at]];
+        if (sites->count > 0)
+            rename_from_sites(folding, merged, renaming);
+        else
+            renaming->frame = unnamed_frame(folding, merged, lookups->frames[at]);
     }
-    map_deinit(&folding->frame_of_text);
+    map_deinit(&folding->text_ids);
+    map_deinit(&folding->plain_frames);
 }
 
 static void name_frames(struct folding *folding, const struct stack_lookups *lookups)
@@ -115,12 +148,22 @@ static void name_frames(struct folding *folding, const struct stack_lookups *loo
     VECTOR_FREE(&folding->sites);
 }
 
+static uint32_t add_renamed(struct folding *folding, uint32_t stack,
+                            const struct renaming *renaming)
+{
+    stack = stack_trie_child(&folding->named->trie, stack, renaming->frame);
+    for (const uint32_t *frame = &folding->inlined.items[renaming->inlined]; *frame; frame++)
+        stack = stack_trie_child(&folding->named->trie, stack, *frame);
+    return stack;
+}
+
 void stack_fold(const struct stack_profile *recorded, const struct stack_lookups *lookups,
                 const struct stack_naming *naming, struct stack_profile *named)
 {
     AUTO_FREE struct renaming *renamings = NEW_ARRAY(struct renaming, recorded->frames.count);
     struct folding folding = {
         .recorded = recorded, .naming = naming, .named = named, .renamings = renamings};
+    VECTOR_PUSH(&folding.inlined, 0);
     name_frames(&folding, lookups);
 
     struct folded {
@@ -135,7 +178,7 @@ void stack_fold(const struct stack_profile *recorded, const struct stack_lookups
         struct folded result = results[node->parent];
         // The code that an interrupt landed on did not call it, and is not billed for it.
         if (!result.in_interrupt || renaming->is_kernel)
-            result.stack = stack_trie_child(&named->trie, result.stack, renaming->frame);
+            result.stack = add_renamed(&folding, result.stack, renaming);
         result.in_interrupt |= renaming->is_interrupt;
         results[at] = result;
 
@@ -143,4 +186,5 @@ void stack_fold(const struct stack_profile *recorded, const struct stack_lookups
         if (weight > 0)
             stack_profile_add_weight(named, result.stack, weight);
     }
+    VECTOR_FREE(&folding.inlined);
 }

@@ -26,6 +26,8 @@ struct stack_naming {
     /** Appends the frames at a module's nth look-up, innermost first; none if it has no name. */
     void (*sites_at)(void *context, uint32_t module, size_t nth, stack_sites *sites);
     void *context;
+    bool inlines;      // Each inlined call gets a frame.
+    bool lines;        // Frames are told apart by their file and line.
     bool keep_offsets; // Frames with no name stay as module and offset.
 };
 

@@ -116,6 +116,29 @@ static void add_process_label(struct bytes name, uint64_t pid, struct buffer *ou
     buffer_add_u8(out, ')');
 }
 
+static void add_function_label(const struct stack_profile *profile, const struct stack_frame *frame,
+                               struct buffer *out)
+{
+    buffer_add_text(out, stack_module_name(profile, frame->module));
+    if (frame->module == 0)
+        return;
+    struct bytes name = frame->text ? pool_bytes(&profile->text, frame->text) : bytes_of("?");
+    buffer_add_u8(out, '!');
+    buffer_add(out, name.data, name.size);
+
+    struct stack_position position = stack_frame_position(frame);
+    if (position.line != 0) {
+        struct bytes file = text_base_name(pool_bytes(&profile->text, position.file));
+        buffer_add_text(out, " (");
+        buffer_add(out, file.data, file.size);
+        buffer_add_u8(out, ':');
+        buffer_add_decimal(out, position.line);
+        buffer_add_u8(out, ')');
+    }
+    if (frame->kind == FRAME_INLINED)
+        buffer_add_text(out, " [inlined]");
+}
+
 void stack_frame_add_label(const struct stack_profile *profile, const struct stack_frame *frame,
                            struct buffer *out)
 {
@@ -132,11 +155,8 @@ void stack_frame_add_label(const struct stack_profile *profile, const struct sta
         buffer_add_hex(out, frame->number);
         break;
     case FRAME_FUNCTION:
-        buffer_add_text(out, stack_module_name(profile, frame->module));
-        if (frame->module != 0) {
-            buffer_add_text(out, text.size > 0 ? "!" : "!?");
-            buffer_add(out, text.data, text.size);
-        }
+    case FRAME_INLINED:
+        add_function_label(profile, frame, out);
         break;
     default:
         buffer_add(out, text.data, text.size);

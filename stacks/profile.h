@@ -14,6 +14,7 @@ enum stack_frame_kind {
     FRAME_INTERRUPT, // A marker under which user-mode frames are only what was interrupted.
     FRAME_ADDRESS,   // `number` is an offset in `module`, or a plain address where that is 0.
     FRAME_FUNCTION,  // `text` names a function of `module`; 0 if the name is not known.
+    FRAME_INLINED,   // The same, for a call that the compiler inlined into the frame before.
 };
 
 struct stack_frame {
@@ -76,7 +77,8 @@ static inline const struct stack_frame *stack_profile_leaf(const struct stack_pr
 
 static inline bool stack_frame_is_code(const struct stack_frame *frame)
 {
-    return frame->kind == FRAME_ADDRESS || frame->kind == FRAME_FUNCTION;
+    return frame->kind == FRAME_ADDRESS || frame->kind == FRAME_FUNCTION ||
+           frame->kind == FRAME_INLINED;
 }
 
 static inline bool stack_frame_is_named(const struct stack_frame *frame)
@@ -87,6 +89,18 @@ static inline bool stack_frame_is_named(const struct stack_frame *frame)
 static inline bool stack_frame_is_idle_process(const struct stack_frame *frame)
 {
     return frame->kind == FRAME_PROCESS && frame->number == 0;
+}
+
+/** Where in its source a named frame is. Both are 0 unless lines were asked for and are known. */
+struct stack_position {
+    uint32_t file, line; // The file is in the profile's text.
+};
+
+/** A named frame keeps its position in `number`. */
+static inline struct stack_position stack_frame_position(const struct stack_frame *frame)
+{
+    uint64_t number = stack_frame_is_named(frame) ? frame->number : 0;
+    return (struct stack_position){(uint32_t)(number >> 32), (uint32_t)number};
 }
 
 /** "[unknown]" for module 0. */

@@ -1,35 +1,12 @@
 #include "trace/cpu.h"
 
+#include "stacks/markers.h"
 #include "trace/stack_mapper.h"
 
 #define SYSTEM_PID 4
 #define SAMPLES_PER_REPORT 65536
 #define SAMPLES_PER_BLOCK 32
 #define MOST_TALLIES 262144
-
-enum marker {
-    MARKER_DPC,
-    MARKER_ISR,
-    MARKER_TRUNCATED,
-    MARKER_NO_STACK,
-    MARKER_NO_USER_HALF,
-    MARKER_NO_KERNEL_HALF,
-    MARKER_COUNT,
-};
-
-// Those that are not about the kernel half go with the user frames when a DPC's stack is folded.
-static const struct {
-    const char *text;
-    enum stack_frame_kind kind;
-    bool is_kernel;
-} markers[MARKER_COUNT] = {
-    [MARKER_DPC] = {"[dpc]", FRAME_INTERRUPT, true},
-    [MARKER_ISR] = {"[isr]", FRAME_INTERRUPT, true},
-    [MARKER_TRUNCATED] = {"[truncated]", FRAME_MARKER, false},
-    [MARKER_NO_STACK] = {"[no stack]", FRAME_MARKER, true},
-    [MARKER_NO_USER_HALF] = {"[no user stack]", FRAME_MARKER, false},
-    [MARKER_NO_KERNEL_HALF] = {"[no kernel stack]", FRAME_MARKER, true},
-};
 
 struct thread_view {
     uint32_t process;
@@ -94,14 +71,14 @@ static uint32_t root_of(struct analysis *analysis, uint32_t number)
                             stack_profile_frame(analysis->profile, frame));
 }
 
-static uint32_t mark(struct analysis *analysis, uint32_t stack, enum marker marker)
+static uint32_t mark(struct analysis *analysis, uint32_t stack, enum stack_marker marker)
 {
     return stack_trie_child(&analysis->profile->trie, stack, analysis->marker_frames[marker]);
 }
 
 // The marker that says what is wrong with the outer end of a stack, or MARKER_COUNT.
-static enum marker outer_flaw(struct analysis *analysis, const struct thread_view *thread,
-                              struct sample_stack halves)
+static enum stack_marker outer_flaw(struct analysis *analysis, const struct thread_view *thread,
+                                    struct sample_stack halves)
 {
     if (halves.kernel == 0 && halves.user == 0)
         return MARKER_NO_STACK;
@@ -122,7 +99,7 @@ static struct tally open_tally(struct analysis *analysis, struct sample_key key,
     uint32_t stack = thread->root = thread->root ?: root_of(analysis, thread->process);
     if (is_in_interrupt(&key))
         stack = mark(analysis, stack, key.flags & SAMPLE_IN_ISR ? MARKER_ISR : MARKER_DPC);
-    enum marker flaw = outer_flaw(analysis, thread, key.halves);
+    enum stack_marker flaw = outer_flaw(analysis, thread, key.halves);
     if (flaw != MARKER_COUNT)
         stack = mark(analysis, stack, flaw);
 
@@ -201,18 +178,6 @@ static void add_block(struct analysis *analysis, const struct trace_filter *filt
     }
 }
 
-static void add_markers(struct analysis *analysis)
-{
-    for (int i = 0; i < MARKER_COUNT; i++) {
-        struct stack_frame frame = {
-            .kind = markers[i].kind,
-            .text = stack_profile_text(analysis->profile, bytes_of(markers[i].text)),
-            .is_kernel = markers[i].is_kernel,
-        };
-        analysis->marker_frames[i] = stack_profile_frame(analysis->profile, frame);
-    }
-}
-
 enum status cpu_analyse(struct trace *trace, const struct trace_filter *filter,
                         const struct trace_observer *observer, struct error *err,
                         struct cpu_profile *cpu)
@@ -236,7 +201,8 @@ enum status cpu_analyse(struct trace *trace, const struct trace_filter *filter,
         .tallies = tallies,
         .tally_count = tally_count,
     };
-    add_markers(&analysis);
+    for (enum stack_marker marker = 0; marker < MARKER_COUNT; marker++)
+        analysis.marker_frames[marker] = stack_marker_frame(&cpu->stacks, marker);
 
     cpu->facts = (struct cpu_facts){.first_time = INT64_MAX, .last_time = INT64_MIN};
     for (uint64_t start = 0; start < count; start += SAMPLES_PER_BLOCK) {

@@ -1,0 +1,33 @@
+#include "stacks/markers.h"
+
+// Those that are not about the kernel half go with the user frames when a DPC's stack is folded.
+static const struct {
+    const char *text;
+    enum stack_frame_kind kind;
+    bool is_kernel;
+} markers[MARKER_COUNT] = {
+    [MARKER_DPC] = {"[dpc]", FRAME_INTERRUPT, true},
+    [MARKER_ISR] = {"[isr]", FRAME_INTERRUPT, true},
+    [MARKER_TRUNCATED] = {"[truncated]", FRAME_MARKER, false},
+    [MARKER_NO_STACK] = {"[no stack]", FRAME_MARKER, true},
+    [MARKER_NO_USER_HALF] = {"[no user stack]", FRAME_MARKER, false},
+    [MARKER_NO_KERNEL_HALF] = {"[no kernel stack]", FRAME_MARKER, true},
+};
+
+uint32_t stack_marker_frame(struct stack_profile *profile, enum stack_marker marker)
+{
+    struct stack_frame frame = {
+        .kind = markers[marker].kind,
+        .text = stack_profile_text(profile, bytes_of(markers[marker].text)),
+        .is_kernel = markers[marker].is_kernel,
+    };
+    return stack_profile_frame(profile, frame);
+}
+
+enum stack_marker stack_marker_find(struct bytes label)
+{
+    enum stack_marker marker = 0;
+    while (marker < MARKER_COUNT && !bytes_equal(label, bytes_of(markers[marker].text)))
+        marker++;
+    return marker;
+}
