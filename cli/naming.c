@@ -81,10 +81,14 @@ const struct module_outcome *naming_fold(const struct naming_request *request, s
                                            count_lookups(&lookups, module) > 0};
         if (!is_asked_for(recorded, &lookups, module))
             continue;
-        static const struct symd_symbols unasked = {SYMD_PENDING, "not looked up", NULL};
+        static const struct symd_symbols unasked = {SYMD_PENDING, "not looked up", NULL,
+                                                    SYMD_FOUND};
         const struct symd_symbols *symbols = result ? symd_result_symbols(result, nth++) : &unasked;
-        outcome->status = (enum symbol_status)symbols->status;
-        outcome->detail = arena_text(arena, bytes_of(symbols->detail));
+        bool is_image_only = symbols->status == SYMD_FOUND && symbols->shortfall != SYMD_FOUND;
+        outcome->status =
+            (enum symbol_status)(is_image_only ? symbols->shortfall : symbols->status);
+        outcome->detail = arena_printf(arena, "%s%s", symbols->detail,
+                                       is_image_only ? "; its names are from its image alone" : "");
         answers[module] = symbols->answers;
     }
     struct stack_naming naming = {sites_at, answers, !request->no_inlines, request->lines,

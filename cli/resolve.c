@@ -129,9 +129,12 @@ static enum status check_symbols(struct session *session, const struct symd_symb
     if (session->file.path && symbols->status != SYMD_FOUND && symbols->status != SYMD_PENDING)
         return FAIL(err, STATUS_MALFORMED, "%s (%s)", symbols->detail,
                     symbol_status_name((enum symbol_status)symbols->status));
+    const char *lead = symbols->status != SYMD_FOUND ? ""
+                       : symbols->shortfall != SYMD_FOUND
+                           ? "names are from the image alone; its symbol file: "
+                           : "passed over ";
     if (is_news && *symbols->detail)
-        cli_warn("%s: %s%s", session->operand, symbols->status == SYMD_FOUND ? "passed over " : "",
-                 symbols->detail);
+        cli_warn("%s: %s%s", session->operand, lead, symbols->detail);
     return STATUS_OK;
 }
 

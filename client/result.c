@@ -100,6 +100,7 @@ void result_set(struct symd_result *result, size_t nth, const struct wire_symbol
     result->modules[nth] = (struct symd_symbols){
         .status = (enum symd_status)symbols->status,
         .detail = symbols->detail,
+        .shortfall = (enum symd_status)symbols->shortfall,
         .answers = symbols->status == SYMBOLS_FOUND ? make_answers(result, symbols) : NULL,
     };
 }
@@ -114,6 +115,6 @@ void result_set_failed(struct symd_result *result, size_t nth, enum symd_status 
     va_end(arguments);
     SCOPED(buffer_deinit) struct buffer clean = {0};
     text_add_clean(&clean, bytes_of(detail));
-    result->modules[nth] =
-        (struct symd_symbols){status, arena_text(&result->arena, buffer_bytes(&clean)), NULL};
+    result->modules[nth] = (struct symd_symbols){
+        status, arena_text(&result->arena, buffer_bytes(&clean)), NULL, SYMD_FOUND};
 }

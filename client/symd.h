@@ -107,6 +107,11 @@ struct symd_symbols {
      */
     const char *detail;
     const struct symd_answer *answers; /**< One for each address; NULL unless found. */
+    /**
+     * SYMD_FOUND, unless the answers are only from an image's exports or symbol table. Then this
+     * and `detail` say what became of its PDB or debug file.
+     */
+    enum symd_status shortfall;
 };
 
 struct symd_error {

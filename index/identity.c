@@ -8,6 +8,7 @@
 
 #define GUID_DIGITS 32
 #define AGE_DIGITS 8
+#define LINK_TIME_DIGITS 8
 
 static struct debug_id pdb_id(uint64_t guid_high, uint64_t guid_low, uint32_t age)
 {
@@ -51,4 +52,19 @@ struct code_id code_id_from_pe(uint32_t link_time, uint32_t image_size)
     struct code_id id;
     snprintf(id.text, sizeof(id.text), "%08" PRIX32 "%" PRIx32, link_time, image_size);
     return id;
+}
+
+bool code_id_parse(struct bytes text, struct debug_id *id)
+{
+    uint64_t link_time, size;
+    if (text.size <= LINK_TIME_DIGITS ||
+        !text_parse_hex((struct bytes){text.data, LINK_TIME_DIGITS}, &link_time) ||
+        !text_parse_hex((struct bytes){text.data + LINK_TIME_DIGITS, text.size - LINK_TIME_DIGITS},
+                        &size) ||
+        size > UINT32_MAX)
+        return false;
+    *id = (struct debug_id){.kind = DEBUG_ID_IMAGE};
+    snprintf(id->text, sizeof(id->text), "%s",
+             code_id_from_pe((uint32_t)link_time, (uint32_t)size).text);
+    return true;
 }

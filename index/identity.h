@@ -6,6 +6,8 @@
 enum debug_id_kind {
     DEBUG_ID_NONE,
     DEBUG_ID_PDB, // A GUID and an age.
+    DEBUG_ID_ELF,
+    DEBUG_ID_IMAGE, // The code id of a PE image, when the image itself is what is wanted.
 };
 
 #define DEBUG_ID_GUID_SIZE 16
@@ -33,3 +35,6 @@ struct code_id {
 };
 
 struct code_id code_id_from_pe(uint32_t link_time, uint32_t image_size);
+
+/** Reads a code id, in any letter case, as an id of the kind DEBUG_ID_IMAGE. */
+MUST_USE bool code_id_parse(struct bytes text, struct debug_id *id);

@@ -1,5 +1,7 @@
 #include "report/tables.h"
 
+#include "base/text.h"
+
 static int by_self(const void *left_item, const void *right_item)
 {
     const struct stack_sum *left = left_item, *right = right_item;
@@ -38,26 +40,39 @@ void report_table(const struct report *report, enum stack_grouping grouping, boo
 }
 
 static uint64_t count_ending_in(const struct report *report,
-                                bool (*counts)(const struct stack_frame *frame))
+                                bool (*counts)(const struct stack_profile *,
+                                               const struct stack_frame *))
 {
     const struct stack_outline *outline = report->named;
     uint64_t samples = 0;
     for (uint32_t at = 1; stack_outline_find_row(outline, report->with_idle, &at); at++) {
         const struct stack_row *row = &outline->rows[at];
-        if (row->self > 0 && counts(&outline->profile->frames.items[row->frame]))
+        if (row->self > 0 && counts(outline->profile, &outline->profile->frames.items[row->frame]))
             samples += row->self;
     }
     return samples;
 }
 
-static bool is_homeless(const struct stack_frame *frame)
+// A function that an image does not name gets a bucket, such as "sub_9000".
+static bool has_real_name(const struct stack_profile *profile, const struct stack_frame *frame)
 {
+    struct bytes name = pool_bytes(&profile->text, frame->text), prefix = bytes_of("sub_");
+    uint64_t address;
+    return stack_frame_is_named(frame) &&
+           !(bytes_start_with(name, prefix) &&
+             text_parse_hex((struct bytes){name.data + prefix.size, name.size - prefix.size},
+                            &address));
+}
+
+static bool is_homeless(const struct stack_profile *profile, const struct stack_frame *frame)
+{
+    (void)profile;
     return frame->module == 0;
 }
 
 uint64_t report_named_samples(const struct report *report)
 {
-    return count_ending_in(report, stack_frame_is_named);
+    return count_ending_in(report, has_real_name);
 }
 
 uint64_t report_homeless_samples(const struct report *report)

@@ -6,8 +6,10 @@ symd_layer(symd
     config.c
     convert.c
     daemon.c
+    excuses.c
     http.c
     instance.c
+    leads.c
     listen.c
     queue.c
     resolver.c

@@ -123,7 +123,7 @@ static bool gather_text(const struct tables *tables, uint32_t *ends, struct buff
 }
 
 void answers_add(struct buffer *reply, const struct index *index, const uint64_t *addresses,
-                 size_t count, const char *detail)
+                 size_t count, enum symbol_status shortfall, const char *detail)
 {
     SCOPED(tables_deinit) struct tables tables = {.index = index};
     AUTO_FREE struct wire_answer *answers = NEW_ARRAY(struct wire_answer, count);
@@ -138,6 +138,7 @@ void answers_add(struct buffer *reply, const struct index *index, const uint64_t
     }
     wire_reply_add(reply, &(struct wire_symbols){
                               .status = SYMBOLS_FOUND,
+                              .shortfall = shortfall,
                               .detail = detail,
                               .answers = answers,
                               .answer_count = count,

@@ -26,7 +26,7 @@ static void add_module(struct resolver *resolver, const struct wire_module *modu
         add_unfinished(resolver, &progress, reply);
     else if (outcome->status == SYMBOLS_FOUND)
         answers_add(reply, cached_index_reader(outcome->index), module->addresses,
-                    module->address_count, outcome->detail);
+                    module->address_count, outcome->shortfall, outcome->detail);
     else
         wire_reply_add(
             reply, &(struct wire_symbols){.status = outcome->status, .detail = outcome->detail});

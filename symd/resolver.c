@@ -94,6 +94,7 @@ static struct cache_key key_of(const struct search_terms *terms, const struct wi
     cache_key_add_text(&key, module->debug_file);
     cache_key_add_text(&key, module->debug_id);
     cache_key_add_text(&key, module->code_file);
+    cache_key_add_text(&key, module->code_id);
     for (size_t i = 0; i < module->file_count; i++) {
         cache_key_add_text(&key, module->files[i].path);
         cache_key_add_text(&key, module->files[i].member);

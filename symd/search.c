@@ -1,18 +1,20 @@
 #include "symd/search.h"
 
 #include "base/text.h"
+#include "symd/excuses.h"
+#include "symd/leads.h"
 
 #include <stdio.h>
-
-#define DETAIL_LIMIT (2 * KIB)
 
 struct search {
     const struct search_tools *tools;
     struct search_terms terms;
     struct search_observer observer;
-    struct module_key module;
+    struct module_key module, image;
+    const struct module_key *goal; // Which of those two the walk is after.
     char extension[16];
     VECTOR(struct wire_file) named;
+    size_t given_count; // The named files after these are only leads.
     _Atomic uint64_t weight;
     _Atomic(const char *) looking_in;
 
@@ -26,47 +28,30 @@ struct search {
     struct attempt_waiter waiter;
     struct job job;
 
-    struct buffer problems, misses;
+    struct excuses excuses;
+    struct cached_index *fallback; // An image's own index, in case nothing better is found.
     struct search_outcome outcome;
 };
 
-// When no place has the symbols, the status is that of the one that came closest.
-static int closeness(enum symbol_status status)
+static bool is_whole(const struct module_key *key)
 {
-    static const int ranks[SYMBOL_STATUS_COUNT] = {
-        [SYMBOLS_MISMATCHED] = 1, [SYMBOLS_UNREACHABLE] = 2, [SYMBOLS_DENIED] = 3,
-        [SYMBOLS_MALFORMED] = 4,  [SYMBOLS_UNSUPPORTED] = 5, [SYMBOLS_OVER_LIMIT] = 6,
-    };
-    return ranks[status];
-}
-
-// Takes `text` over.
-static void add_to_list(struct buffer *list, const char *separator, char *text)
-{
-    if (list->size < DETAIL_LIMIT)
-        buffer_printf(list, "%s%s", list->size > 0 ? separator : "", text);
-    free(text);
+    return key->id.kind != DEBUG_ID_NONE && key->name[0] != '\0';
 }
 
 static void note(struct search *search, const char *place, enum symbol_status status,
                  const char *reason)
 {
-    if (closeness(status) > closeness(search->outcome.status))
-        search->outcome.status = status;
     if (search->source && status != SYMBOLS_NOT_FOUND && status != SYMBOLS_MALFORMED)
         search->keeps_own[search->source - search->terms.sources->list.items] = true;
-    if (status != SYMBOLS_NOT_FOUND) {
-        add_to_list(&search->problems, "; ", memory_printf("%s: %s", place, reason));
-        return;
-    }
-    bool is_plain = strcmp(reason, TRANSFER_NOT_FOUND) == 0;
-    add_to_list(&search->misses, ", ",
-                is_plain ? memory_copy_text(place) : memory_printf("%s (%s)", place, reason));
+    // That the image is missing too would tell the user nothing.
+    if (search->goal == &search->module || !is_whole(&search->module))
+        excuses_add(&search->excuses, place, status,
+                    strcmp(reason, TRANSFER_NOT_FOUND) == 0 ? NULL : reason);
 }
 
 static void fill(struct search *search, const struct source *store, const char *file)
 {
-    const struct module_key *module = &search->module;
+    const struct module_key *module = search->goal;
     AUTO_FREE char *path = store->kind == SOURCE_CACHE
                                ? cache_file_path(search->tools->cache, module)
                                : memory_printf("%s/%s/%s/%s", store->place, module->name,
@@ -85,7 +70,7 @@ static bool gets_copy(const struct search *search, size_t nth)
 static void fill_stores_and_end(struct job *job)
 {
     struct search *search = CONTAINER_OF(job, struct search, job);
-    AUTO_FREE char *kept = cache_file_path(search->tools->cache, &search->module);
+    AUTO_FREE char *kept = cache_file_path(search->tools->cache, search->goal);
     const char *file = search->candidate.file ? search->candidate.file->path : kept;
     const struct source *sources = search->terms.sources->list.items;
     for (size_t i = 0; &sources[i] != search->source; i++) {
@@ -101,30 +86,98 @@ static void continue_in_disk_queue(struct search *search, void (*run)(struct job
     queue_add(search->tools->disk, &search->job);
 }
 
-static void end_with(struct search *search, enum symbol_status status)
+// Takes `index` over. Without one the search has failed.
+static void end_with(struct search *search, struct cached_index *index,
+                     enum symbol_status shortfall)
 {
-    search->outcome.status = status;
-    search->outcome.detail = buffer_text(&search->problems);
+    search->outcome = (struct search_outcome){
+        .status = index ? SYMBOLS_FOUND : shortfall,
+        .shortfall = shortfall,
+        .detail = buffer_text(&search->excuses.problems),
+        .index = index,
+    };
     search->observer.on_outcome(search->observer.context);
-    if (status == SYMBOLS_FOUND && search->source)
+    if (index && search->source)
         continue_in_disk_queue(search, fill_stores_and_end);
     else
         search->observer.on_end(search->observer.context);
 }
 
-static void end_without_symbols(struct search *search)
+static void start_walk(struct search *search, const struct module_key *goal)
 {
-    if (search->misses.size > 0) {
-        add_to_list(&search->problems, "; ",
-                    memory_printf("not found in %s", buffer_text(&search->misses)));
-    } else if (search->problems.size == 0) {
-        const struct symbol_path *path = &search->terms.sources->path;
-        buffer_printf(&search->problems, "not in the cache, and %s",
-                      path->elements.count + path->warnings.count > 0
-                          ? "the symbol path has no other place to look in"
-                          : "no symbol path is set");
+    search->goal = goal;
+    search->next_step = search->named.count;
+    search->next_file = search->files.count;
+}
+
+// Returns whether the search goes on, now for the image.
+static bool end_walk(struct search *search)
+{
+    const struct symbol_path *path = &search->terms.sources->path;
+    excuses_sum_up(&search->excuses,
+                   path->elements.count + path->warnings.count > 0
+                       ? "not in the cache, and the symbol path has no other place to look in"
+                       : "not in the cache, and no symbol path is set");
+    enum symbol_status status = search->excuses.status;
+    // A source that has just failed would only take as long to fail again.
+    if (search->goal == &search->module && is_whole(&search->image) && !search->fallback &&
+        status != SYMBOLS_UNREACHABLE && status != SYMBOLS_DENIED) {
+        start_walk(search, &search->image);
+        return true;
     }
-    end_with(search, search->outcome.status);
+    search->source = NULL;
+    end_with(search, cached_index_retain(search->fallback), status);
+    return false;
+}
+
+static void add_leads(struct search *search, lead_list *leads)
+{
+    VECTOR_FOR (path, leads)
+        VECTOR_PUSH(&search->named, (struct wire_file){*path, memory_copy_text("")});
+    VECTOR_FREE(leads);
+}
+
+// Learns from an image which symbol file it needs, and where that may be.
+static void follow_image(struct search *search, const struct index *image)
+{
+    search->module.id = *index_debug_id(image);
+    if (!module_key_set_name(&search->module, index_symbol_file(image)))
+        return;
+    if (search->goal == &search->image) {
+        search->excuses.misses.size = 0;
+        start_walk(search, &search->module);
+    } else if (!*search->candidate.member) {
+        lead_list leads = {0};
+        leads_by_id(&search->module, &leads);
+        leads_near_image(search->candidate.file->path, &search->module, &leads);
+        add_leads(search, &leads);
+    }
+}
+
+// Takes `index` over. Returns whether the search goes on.
+static bool take_index(struct search *search, struct cached_index *index, bool is_named)
+{
+    const struct index *reader = cached_index_reader(index);
+    bool is_for_image = search->goal == &search->image, knows_symbols = is_whole(&search->module);
+    if (is_for_image && knows_symbols) {
+        // Builds can share a code id, so the image must also be the one that needs our PDB.
+        if (debug_id_equal(index_debug_id(reader), &search->module.id)) {
+            end_with(search, index, search->excuses.status);
+            return false;
+        }
+        cached_index_release(&index);
+        return end_walk(search);
+    }
+    bool has_better = *index_symbol_file(reader) && index_debug_id(reader)->kind != DEBUG_ID_NONE;
+    if (!has_better || !(is_named || is_for_image)) {
+        end_with(search, index, SYMBOLS_FOUND);
+        return false;
+    }
+    cached_index_release(&search->fallback);
+    search->fallback = index;
+    if (!knows_symbols)
+        follow_image(search, reader);
+    return true;
 }
 
 // Returns whether the search goes on.
@@ -132,11 +185,8 @@ static bool take_finding(struct search *search)
 {
     const struct candidate *candidate = &search->candidate;
     const struct finding *finding = &search->waiter.finding;
-    if (finding->status == SYMBOLS_FOUND) {
-        search->outcome.index = finding->index;
-        end_with(search, SYMBOLS_FOUND);
-        return false;
-    }
+    if (finding->status == SYMBOLS_FOUND)
+        return take_index(search, finding->index, candidate->kind == CANDIDATE_NAMED);
     if (candidate->kind == CANDIDATE_KEPT && finding->status == SYMBOLS_NOT_FOUND)
         return true;
     AUTO_FREE char *place =
@@ -169,26 +219,27 @@ static void note_look(struct search *search, const char *place, enum status stat
         note(search, place, SYMBOLS_NOT_FOUND, TRANSFER_NOT_FOUND);
 }
 
-static void look_at_named_file(struct search *search, const struct wire_file *file)
+static void look_at_named_file(struct search *search, size_t nth)
 {
+    const struct wire_file *file = &search->named.items[nth];
     struct error err;
     search->candidate.kind = CANDIDATE_NAMED;
     search->candidate.member = file->member;
     search->looking_in = file->path;
-    note_look(search, file->path,
-              folders_find_file(search->tools->folders, file->path, &err, &search->files), &err);
+    enum status status =
+        folders_find_file(search->tools->folders, file->path, &err, &search->files);
+    bool is_cold_lead = status == STATUS_NOT_FOUND && nth >= search->given_count;
+    note_look(search, file->path, is_cold_lead ? STATUS_OK : status, &err);
 }
 
 static bool look_in_cache(struct search *search)
 {
     struct cache *cache = search->tools->cache;
-    AUTO_FREE char *index_path = cache_index_path(cache, &search->module);
-    search->outcome.index = indexes_get(cache->indexes, index_path);
-    if (search->outcome.index) {
-        end_with(search, SYMBOLS_FOUND);
-        return false;
-    }
-    struct found_file kept = {.path = cache_file_path(cache, &search->module)};
+    AUTO_FREE char *index_path = cache_index_path(cache, search->goal);
+    struct cached_index *index = indexes_get(cache->indexes, index_path);
+    if (index)
+        return take_index(search, index, false);
+    struct found_file kept = {.path = cache_file_path(cache, search->goal)};
     search->candidate.kind = CANDIDATE_KEPT;
     if (stat(kept.path, &kept.facts) == 0 && S_ISREG(kept.facts.st_mode))
         VECTOR_PUSH(&search->files, kept);
@@ -200,7 +251,9 @@ static bool look_in_cache(struct search *search)
 static bool look_in_source(struct search *search)
 {
     const struct source *source = search->source;
-    if (source->kind == SOURCE_CACHE)
+    // Symbol servers do not file ELF under such a key.
+    if (source->kind == SOURCE_CACHE ||
+        (source->kind == SOURCE_SERVER && search->goal->id.kind == DEBUG_ID_ELF))
         return true;
     if (source->kind == SOURCE_SERVER) {
         search->candidate.kind = CANDIDATE_SERVED;
@@ -211,28 +264,21 @@ static bool look_in_source(struct search *search)
     search->candidate.kind = CANDIDATE_FOUND;
     search->looking_in = source->shown;
     note_look(search, source->shown,
-              folders_search(search->tools->folders, source, &search->module, search->extension,
-                             &err, &search->files),
+              folders_search(search->tools->folders, source, search->goal, search->extension, &err,
+                             &search->files),
               &err);
     return true;
 }
 
 static void advance_on_disk(struct job *job);
 
-static bool has_identity(const struct search *search)
-{
-    return search->module.id.kind != DEBUG_ID_NONE && search->module.name[0] != '\0';
-}
-
 // Returns whether the search goes on in this thread.
 static bool take_step(struct search *search, bool may_stall)
 {
     size_t step = search->next_step, cache_step = search->named.count;
     const struct sources *sources = search->terms.sources;
-    if (step > cache_step + sources->list.count || (step == cache_step && !has_identity(search))) {
-        end_without_symbols(search);
-        return false;
-    }
+    if (step > cache_step + sources->list.count || (step == cache_step && !is_whole(search->goal)))
+        return end_walk(search);
     const struct source *source =
         step > cache_step ? &sources->list.items[step - cache_step - 1] : NULL;
     bool on_disk =
@@ -243,12 +289,12 @@ static bool take_step(struct search *search, bool may_stall)
     }
     search->next_step++;
     search->source = source;
-    search->candidate = (struct candidate){.module = &search->module, .member = ""};
+    search->candidate = (struct candidate){.module = search->goal, .member = ""};
     found_files_clear(&search->files);
     search->next_file = 0;
     if (step >= cache_step)
         return source ? look_in_source(search) : look_in_cache(search);
-    look_at_named_file(search, &search->named.items[step]);
+    look_at_named_file(search, step);
     return true;
 }
 
@@ -288,12 +334,16 @@ struct search *search_create(const struct search_tools *tools, const struct sear
     search->looking_in = "the cache";
     search->keeps_own = NEW_ARRAY(bool, terms->sources->list.count);
     search->waiter.on_end = on_attempt_end;
-    search->outcome.status = SYMBOLS_NOT_FOUND;
+    search->excuses = EXCUSES_NONE;
+    search->goal = &search->module;
 
     if (!module_key_set_name(&search->module, module->debug_file))
         search->module.name[0] = '\0';
     const char *dot = strrchr(module->code_file, '.');
     snprintf(search->extension, sizeof(search->extension), "%s", dot ? dot + 1 : "");
+    if (code_id_parse(bytes_of(module->code_id), &search->image.id) &&
+        !module_key_set_name(&search->image, module->code_file))
+        search->image.name[0] = '\0';
     size_t file_count = module->file_count;
     // An id that cannot be read must not let a file pass unchecked.
     if (!debug_id_parse(bytes_of(module->debug_id), &search->module.id))
@@ -301,6 +351,10 @@ struct search *search_create(const struct search_tools *tools, const struct sear
     for (size_t i = 0; i < file_count; i++)
         VECTOR_PUSH(&search->named, (struct wire_file){memory_copy_text(module->files[i].path),
                                                        memory_copy_text(module->files[i].member)});
+    search->given_count = file_count;
+    lead_list leads = {0};
+    leads_by_id(&search->module, &leads);
+    add_leads(search, &leads);
     return search;
 }
 
@@ -312,8 +366,8 @@ void search_destroy(struct search *search)
     }
     VECTOR_FREE(&search->named);
     found_files_clear(&search->files);
-    buffer_deinit(&search->problems);
-    buffer_deinit(&search->misses);
+    excuses_deinit(&search->excuses);
+    cached_index_release(&search->fallback);
     cached_index_release(&search->outcome.index);
     sources_release(&search->terms.sources);
     free(search->keeps_own);
@@ -322,12 +376,14 @@ void search_destroy(struct search *search)
 
 void search_start(struct search *search)
 {
-    if (search->named.count > 0 || has_identity(search)) {
+    if (search->named.count == 0 && !is_whole(&search->module))
+        search->goal = &search->image;
+    if (search->named.count > 0 || is_whole(search->goal)) {
         advance(search, false);
         return;
     }
-    buffer_add_text(&search->problems, "the name and id of its symbol file are not known");
-    end_with(search, SYMBOLS_NO_IDENTITY);
+    buffer_add_text(&search->excuses.problems, "the name and id of its symbol file are not known");
+    end_with(search, NULL, SYMBOLS_NO_IDENTITY);
 }
 
 const struct search_outcome *search_outcome(const struct search *search)

@@ -1,5 +1,6 @@
 // A search walks the places where one module's symbols may be, until one gives an index: the files
 // that the caller named, the cache, then the symbol path.
+// An image leads on to its symbol file, and a symbol file that is nowhere leads back to its image.
 //
 // It holds no thread while an attempt runs. Steps that can stall on a mount run in the disk queue.
 #pragma once
@@ -17,8 +18,9 @@ struct search_tools {
 
 struct search_outcome {
     enum symbol_status status;
-    const char *detail;         // If found, it names the bad files that were passed over.
-    struct cached_index *index; // If found.
+    enum symbol_status shortfall; // If not SYMBOLS_FOUND, why at best an image was found.
+    const char *detail;           // If found, it names the bad files that were passed over.
+    struct cached_index *index;   // If found.
 };
 
 struct search;

@@ -108,10 +108,16 @@ static enum symbol_status outcome_of(enum status status)
     }
 }
 
+static bool parse_id(const char *text, const char *kind, struct debug_id *id)
+{
+    return !*text ||
+           (strcmp(kind, "image") == 0 ? code_id_parse : debug_id_parse)(bytes_of(text), id);
+}
+
 int worker_main(int argc, char **argv)
 {
     struct task task = {0};
-    if (argc != 6 || (*argv[3] && !debug_id_parse(bytes_of(argv[3]), &task.id)) ||
+    if (argc != 7 || !parse_id(argv[3], argv[6], &task.id) ||
         !text_parse_decimal(bytes_of(argv[4]), &task.memory_limit) ||
         !text_parse_decimal(bytes_of(argv[5]), &task.size_limit)) {
         fputs("symd: the worker is for the daemon to run\n", stderr);

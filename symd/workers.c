@@ -70,8 +70,10 @@ enum symbol_status workers_run(struct workers *workers, const struct worker_inpu
 {
     struct process_spec spec = {
         .program = "/proc/self/exe", // Still this build after an upgrade has replaced the file.
-        .arguments = (const char *[]){"symd", "worker", input->path, input->member, input->id->text,
-                                      workers->memory_limit, workers->size_limit, NULL},
+        .arguments =
+            (const char *[]){"symd", "worker", input->path, input->member, input->id->text,
+                             workers->memory_limit, workers->size_limit,
+                             input->id->kind == DEBUG_ID_IMAGE ? "image" : "symbols", NULL},
         .setting = workers->scratch_setting,
         .passed_fd = fd,
         .shares_stderr = true,

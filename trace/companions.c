@@ -9,7 +9,12 @@
 
 static bool is_symbol_file(struct bytes name)
 {
-    return text_ends_with_any_case(name, ".pdb");
+    static const char *const suffixes[] = {".pdb", ".pd_", ".sym", ".dll", ".exe", ".sys"};
+    for (size_t i = 0; i < ARRAY_COUNT(suffixes); i++) {
+        if (text_ends_with_any_case(name, suffixes[i]))
+            return true;
+    }
+    return false;
 }
 
 void companions_add_member(struct trace_input *input, const char *path, const char *member)
@@ -76,6 +81,8 @@ static bool is_listed(const companion_list *list, const struct companion_file *f
 static const char *find_in_store(struct trace_input *input, const char *store, const char *name,
                                  const char *id)
 {
+    if (!is_symbol_file(bytes_of(name)) || strchr(name, '/'))
+        return NULL;
     SCOPED(buffer_deinit) struct buffer lower_name = {0};
     SCOPED(buffer_deinit) struct buffer lower_id = {0};
     text_add_lower(&lower_name, bytes_of(name));
@@ -92,21 +99,33 @@ static const char *find_in_store(struct trace_input *input, const char *store, c
     return NULL;
 }
 
-void companions_find(struct trace_input *input, const char *debug_file, const char *debug_id,
-                     companion_list *found)
+static void add_named(const struct trace_input *input, const char *wanted, const char *debug_id,
+                      companion_list *found)
 {
     VECTOR_FOR (file, &input->companions) {
         struct bytes path = bytes_of(file->member ?: file->path);
         struct bytes name = text_base_name(path);
-        if (text_equal_any_case(name, debug_file) && !is_listed(found, file) &&
+        if (text_equal_any_case(name, wanted) && !is_listed(found, file) &&
             !(file->member && is_filed_as_another(path, name, debug_id)))
             VECTOR_PUSH(found, *file);
     }
-    if (!is_symbol_file(bytes_of(debug_file)))
-        return;
+}
+
+void companions_find(struct trace_input *input, const char *debug_file, const char *debug_id,
+                     const char *code_file, companion_list *found)
+{
+    add_named(input, debug_file, debug_id, found);
+    if (text_ends_with_any_case(bytes_of(debug_file), ".pdb")) {
+        int stem = (int)(strlen(debug_file) - strlen(".pdb"));
+        AUTO_FREE char *cabinet = memory_printf("%.*s.pd_", stem, debug_file);
+        AUTO_FREE char *breakpad = memory_printf("%.*s.sym", stem, debug_file);
+        add_named(input, cabinet, debug_id, found);
+        add_named(input, breakpad, debug_id, found);
+    }
     VECTOR_FOR (store, &input->companion_stores) {
         struct companion_file file = {find_in_store(input, *store, debug_file, debug_id), NULL};
         if (file.path && !is_listed(found, &file))
             VECTOR_PUSH(found, file);
     }
+    add_named(input, code_file, debug_id, found);
 }

@@ -12,6 +12,7 @@ void companions_add_neighbours(struct trace_input *input, const char *path);
 
 typedef VECTOR(struct companion_file) companion_list;
 
-/** Appends the files that may be this PDB. Whoever reads them checks which one is. */
+/** Appends the files that may be this PDB, and last its image. Whoever reads them checks which one
+ * is. */
 void companions_find(struct trace_input *input, const char *debug_file, const char *debug_id,
-                     companion_list *found);
+                     const char *code_file, companion_list *found);

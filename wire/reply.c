@@ -4,7 +4,7 @@
 #include "wire/fields.h"
 
 #define MAGIC "SYMR"
-#define LEAST_MODULE_SIZE 39
+#define LEAST_MODULE_SIZE 40
 
 static void add_clean_text(struct buffer *out, const char *text)
 {
@@ -25,6 +25,7 @@ void wire_reply_begin(struct buffer *out, const char *const *warnings, size_t wa
 void wire_reply_add(struct buffer *out, const struct wire_symbols *symbols)
 {
     buffer_add_u8(out, (uint8_t)symbols->status);
+    buffer_add_u8(out, (uint8_t)symbols->shortfall);
     buffer_add_u8(out, (uint8_t)symbols->stage);
     buffer_add_u64(out, symbols->bytes_received);
     buffer_add_u64(out, symbols->bytes_expected);
@@ -68,7 +69,9 @@ static bool links_are_sound(const struct wire_symbols *symbols)
 static void take_symbols(struct cursor *in, struct wire_symbols *symbols)
 {
     uint8_t status = cursor_u8(in);
+    uint8_t shortfall = cursor_u8(in);
     uint8_t stage = cursor_u8(in);
+    symbols->shortfall = (enum symbol_status)shortfall;
     symbols->status = (enum symbol_status)status;
     symbols->stage = (enum wire_stage)stage;
     symbols->bytes_received = cursor_u64(in);
@@ -79,7 +82,7 @@ static void take_symbols(struct cursor *in, struct wire_symbols *symbols)
     symbols->aliases = wire_take_array(in, sizeof(uint32_t), &symbols->alias_count);
     symbols->string_ends = wire_take_array(in, sizeof(uint32_t), &symbols->string_count);
     symbols->text = wire_take_array(in, 1, &symbols->text_size);
-    if (in->overrun || status >= SYMBOL_STATUS_COUNT || stage >= WIRE_STAGE_COUNT ||
+    if (in->overrun || MAX(status, shortfall) >= SYMBOL_STATUS_COUNT || stage >= WIRE_STAGE_COUNT ||
         !strings_are_sound(symbols) || !links_are_sound(symbols))
         cursor_fail(in);
 }

@@ -30,6 +30,7 @@ struct wire_frame {
 
 struct wire_symbols {
     enum symbol_status status;
+    enum symbol_status shortfall; // Of a module that is found: why only its image was.
     enum wire_stage stage;
     uint64_t bytes_received, bytes_expected;
     const char *detail;

@@ -39,7 +39,7 @@ def test_a_miss_is_probed_once_even_across_a_restart(
         [row] = symd.json(trace)["symbols"]
         assert (row["status"], row["samples"]) == ("not_found", 10_000)
 
-    assert server.keys == [GAME.store_path]
+    assert server.keys == [GAME.store_path, GAME.image_store_path]
 
 
 def test_a_warm_run_asks_no_server(symd: Program, server: SymbolServer) -> None:

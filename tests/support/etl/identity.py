@@ -48,6 +48,11 @@ class Module:
         """Where a symbol store keeps the PDB."""
         return f"{self.pdb_name}/{self.debug_id}/{self.pdb_name}"
 
+    @property
+    def image_store_path(self) -> str:
+        """Where a symbol store keeps the file itself."""
+        return f"{self.name}/{self.link_time:08X}{self.size:x}/{self.name}"
+
 
 def identity_events(module: Module, pid: int, base: int, pointer_size: int) -> list[ClassicEvent]:
     """The image's own id, then that of its PDB or word that it has none."""
