@@ -10,11 +10,11 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.harness import Case, Context, Outcome, Row, run_case
+from bench.harness import Case, Context, Outcome, Row, SkippedError, run_case
 from support.program import ROOT, Program
 
 HERE = Path(__file__).parent
-LINE = "{:<41} {:>8} {:>8} {:>6} {:>6}  {:<8} {:>8} {:>6}  {}"
+LINE = "{:<44} {:>8} {:>8} {:>6} {:>6}  {:<15} {:>8} {:>6}  {}"
 HEADING = "", "wall ms", "CPU ms", "MiB", "daemon", "peer", "wall ms", "MiB", "symd / peer"
 
 
@@ -38,18 +38,33 @@ def all_rows(context: Context) -> list[Row]:
 
 def describe(name: str, case: Case, outcome: Outcome) -> str:
     own, peer, daemon_peak = outcome
-    ratios = {"time": own.wall_seconds / peer.wall_seconds, "memory": own.peak_mib / peer.peak_mib}
+    ratios = {
+        "time": own.wall_seconds / peer.wall_seconds,
+        "memory": own.peak_mib / peer.peak_mib,
+        "memory in all": (own.peak_mib + daemon_peak) / peer.peak_mib,
+    }
+    more, less = (">", "<") if peer.was_cut_short else ("", "")
     return LINE.format(
         name,
         f"{own.wall_seconds * 1000:.0f}",
         f"{own.cpu_seconds * 1000:.0f}",
         f"{own.peak_mib:.1f}",
-        "-" if daemon_peak is None else f"{daemon_peak:.1f}",
-        case.peer_name,
-        f"{peer.wall_seconds * 1000:.0f}",
-        f"{peer.peak_mib:.1f}",
-        f"{ratios[case.compare]:.2f} x {case.compare}",
+        f"{daemon_peak:.1f}" if daemon_peak else "-",
+        case.peer.name,
+        f"{more}{peer.wall_seconds * 1000:.0f}",
+        f"{more}{peer.peak_mib:.1f}",
+        ", ".join(f"{less}{ratios[measure]:.3g} x {measure}" for measure in case.compare),
     )
+
+
+def run_rows(symd: Program, rows: list[Row], runs: int) -> None:
+    print(LINE.format(*HEADING), flush=True)
+    for row in rows:
+        try:
+            case = row.prepare()
+            print(describe(row.name, case, run_case(symd, case, runs)), flush=True)
+        except SkippedError as reason:
+            print(f"{row.name:<44} SKIPPED: {reason}", flush=True)
 
 
 def main() -> None:
@@ -63,20 +78,16 @@ def main() -> None:
 
     corpus = os.environ.get("SYMD_CORPUS")
     if not corpus:
-        print("SKIPPED: the rows on real traces, since SYMD_CORPUS is not set.", file=sys.stderr)
-    context = Context(inputs_folder(), Path(corpus) if corpus else None)
-    rows = [row for row in all_rows(context) if all(word in row.name for word in options.words)]
-    if not rows:
-        parser.error("no row has such a name; --list prints them")
-    if options.list:
-        print("\n".join(row.name for row in rows))
-        return
-
-    print(LINE.format(*HEADING), flush=True)
+        print("SKIPPED: the rows on real files, since SYMD_CORPUS is not set.", file=sys.stderr)
     with TemporaryDirectory() as folder, closing(Program(Path(folder), ROOT)) as symd:
-        for row in rows:
-            case = row.prepare()
-            print(describe(row.name, case, run_case(symd, case, options.runs)), flush=True)
+        every_row = all_rows(Context(inputs_folder(), Path(corpus) if corpus else None, symd))
+        rows = [row for row in every_row if all(word in row.name for word in options.words)]
+        if not rows:
+            parser.error("no row has such a name; --list prints them")
+        if options.list:
+            print("\n".join(row.name for row in rows))
+        else:
+            run_rows(symd, rows, options.runs)
 
 
 main()

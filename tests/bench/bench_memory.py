@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from bench.answers import Answer
-from bench.harness import Case, Context, Row
+from bench.harness import Case, Context, Row, command_peer
 from bench.inputs.busy_trace import busy_trace
 from support.program import Argument, program_path
 
@@ -16,8 +16,8 @@ def ten_times_the_events(context: Context) -> Case:
     long = busy_trace(context.inputs, MEGABYTES, rounds=10)
     answer = Answer(long.samples, sum(long.leaves.values()), long.leaves)
     command: list[Argument] = ["translate", "--format", "json", "--symbol-path", once.store]
-    peer = [program_path(), *command, once.path]
-    return Case([*command, long.path], partial(answer.check, "json"), "a tenth", peer, "memory")
+    peer = command_peer(context, "a tenth", [program_path(), *command, once.path])
+    return Case([*command, long.path], partial(answer.check, "json"), peer, ["memory"])
 
 
 def rows(context: Context) -> Iterator[Row]:

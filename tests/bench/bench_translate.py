@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.answers import Answer
-from bench.harness import Case, Context, Row
+from bench.harness import Case, Context, Row, command_peer
 from bench.inputs.busy_trace import busy_trace, compressed_twin
 from support.program import Argument
 
@@ -16,16 +16,19 @@ FORMATS = "text", "json", "folded"
 SIZES = {"20MB": 20, "200MB": 200, "2GB": 2000}
 
 
-def case(arguments: list[Argument], output_format: str, answer: Answer, expanded: Path) -> Case:
+def case(
+    context: Context, arguments: list[Argument], output_format: str, answer: Answer, expanded: Path
+) -> Case:
     command = ["translate", "--format", output_format, *arguments]
-    return Case(command, partial(answer.check, output_format), "md5sum", ["md5sum", expanded])
+    peer = command_peer(context, "md5sum", ["md5sum", expanded])
+    return Case(command, partial(answer.check, output_format), peer)
 
 
 def generated(context: Context, megabytes: int, storage: str, output_format: str) -> Case:
     trace = busy_trace(context.inputs, megabytes)
     path = compressed_twin(trace.path) if storage == "compressed" else trace.path
     answer = Answer(trace.samples, sum(trace.leaves.values()), trace.leaves)
-    return case(["--symbol-path", trace.store, path], output_format, answer, trace.path)
+    return case(context, ["--symbol-path", trace.store, path], output_format, answer, trace.path)
 
 
 def of_expanded_size(trace: Path) -> Path:
@@ -48,7 +51,7 @@ def real(context: Context, name: str, storage: str, output_format: str) -> Case:
     known = json.loads((context.corpus / f"traces/{name}.expect.json").read_text())
     answer = Answer(known["samples"], known["samples"] - known["samples_by_pid"]["0"])
     expanded = of_expanded_size(trace) if storage == "compressed" else trace
-    return case([archive if storage == "zipped" else trace], output_format, answer, expanded)
+    return case(context, [archive if storage == "zipped" else trace], output_format, answer, expanded)
 
 
 def rows(context: Context) -> Iterator[Row]:

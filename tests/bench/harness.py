@@ -1,35 +1,68 @@
 """Times a command beside its peer."""
 
+import os
 import resource
-import socket
+import shutil
 import statistics
-import struct
 import subprocess
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Literal, NamedTuple
 
+from bench.processes import DaemonWatch, daemon_cpu_seconds
 from support.program import Argument, Program, Result
 
 TIMEOUT = 1800.0
+TIMED_OUT = 124  # The exit status of timeout(1).
+PEER_BUDGET = 5.0  # Seconds. A peer that has run this long is not run again on the same work.
+
+
+class SkippedError(Exception):
+    """A row lacks its peer or its input."""
 
 
 @dataclass(frozen=True)
 class Context:
     inputs: Path  # For generated inputs, which are kept between runs.
     corpus: Path | None
+    symd: Program
+
+
+class Cost(NamedTuple):
+    wall_seconds: float
+    cpu_seconds: float
+    peak_mib: float
+    was_cut_short: bool = False
+
+
+@dataclass
+class Peer:
+    """Rows that share a peer share its runs."""
+
+    name: str
+    run: Callable[[], Cost]
+    costs: list[Cost] = field(default_factory=list)
+
+    def run_within_budget(self) -> None:
+        if sum(cost.wall_seconds for cost in self.costs) < PEER_BUDGET:
+            self.costs.append(self.run())
+
+
+Measure = Literal["time", "memory", "memory in all"]  # The last includes daemon and workers.
 
 
 @dataclass(frozen=True)
 class Case:
     arguments: Sequence[Argument]  # To symd.
     check: Callable[[Result], None]  # Raises AssertionError on a wrong answer.
-    peer_name: str
-    peer_command: Sequence[Argument]
-    compare: Literal["time", "memory"] = "time"
+    peer: Peer
+    compare: Sequence[Measure] = ("time",)
+    stdin: Path = Path(os.devnull)
+    is_cold: bool = False  # Each run starts with an empty cache and no daemon.
 
 
 class Row(NamedTuple):
@@ -39,59 +72,77 @@ class Row(NamedTuple):
     prepare: Callable[[], Case]
 
 
-class Cost(NamedTuple):
-    wall_seconds: float
-    cpu_seconds: float
-    peak_mib: float
-
-
 class Outcome(NamedTuple):
-    """Medians. The daemon's peak is over all the runs, and None if no daemon was needed."""
+    """Medians. The peak of the daemon and its workers is 0 if no daemon was needed."""
 
     own: Cost
     peer: Cost
-    daemon_peak_mib: float | None
+    daemon_peak_mib: float
 
 
-def measure(symd: Program, command: Sequence[Argument]) -> Cost:
+def measure(
+    symd: Program,
+    command: Sequence[Argument],
+    stdin: Path = Path(os.devnull),
+    limit: float | None = None,
+) -> Cost:
     """GNU time gives the peak: a child of this process would start with this process's peak."""
-    with NamedTemporaryFile("r") as peak_kib:
-        timed = ["/usr/bin/time", "-f", "%M", "-o", peak_kib.name, *map(str, command)]
+    with NamedTemporaryFile("r") as peak_kib, stdin.open("rb") as source:
+        timed = ["/usr/bin/time", "-q", "-f", "%M", "-o", peak_kib.name]
+        timed += ["timeout", str(limit)] if limit else []
         before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         # With a pipe to wait on, the end is noticed at once rather than by polling.
         done = subprocess.run(
-            timed,
+            [*timed, *map(str, command)],
             env=symd.environment(),
+            stdin=source,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             timeout=TIMEOUT,
         )
         wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-        assert done.returncode == 0, done.stderr.decode()
+        was_cut_short = limit is not None and done.returncode == TIMED_OUT
+        assert done.returncode == 0 or was_cut_short, done.stderr.decode()
         cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-        return Cost(wall, cpu, int(peak_kib.read()) / 1024)
+        return Cost(wall, cpu, int(peak_kib.read()) / 1024, was_cut_short)
 
 
-def daemon_peak_mib(symd: Program) -> float | None:
-    """Finds the daemon as the owner of the socket in the benchmark's own cache folder."""
-    for path in filter(Path.is_socket, symd.cache_dir.glob("daemon-*/*")):
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.connect(str(path))
-            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        status = Path(f"/proc/{struct.unpack('3i', credentials)[0]}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-    return None
+def command_peer(context: Context, name: str, command: Sequence[Argument]) -> Peer:
+    return Peer(name, partial(measure, context.symd, command))
+
+
+def empty_cache(symd: Program) -> None:
+    symd.run("stop", check=False)
+    shutil.rmtree(symd.cache_dir, ignore_errors=True)
+
+
+def measure_symd(symd: Program, arguments: Sequence[Argument], stdin: Path, is_cold: bool) -> Cost:
+    """Processor time includes that of the daemon and its workers."""
+    if is_cold:
+        empty_cache(symd)
+    before = daemon_cpu_seconds(symd)
+    cost = measure(symd, [symd.path, *arguments], stdin)
+    return cost._replace(cpu_seconds=cost.cpu_seconds + daemon_cpu_seconds(symd) - before)
 
 
 def median(costs: Sequence[Cost]) -> Cost:
-    return Cost(*(statistics.median(column) for column in zip(*costs, strict=True)))
+    wall, cpu, peak, cut_short = zip(*costs, strict=True)
+    middle = statistics.median
+    return Cost(middle(wall), middle(cpu), middle(peak), any(cut_short))
 
 
 def run_case(symd: Program, case: Case, runs: int) -> Outcome:
     """Checks the answer, which warms the cache, then runs the two sides in turn."""
-    case.check(symd.run(*case.arguments, timeout=TIMEOUT))
-    symd.run("stop", check=False)  # So that the daemon's peak is that of this case alone.
-    sides = [symd.path, *case.arguments], case.peer_command
-    pairs = [[measure(symd, command) for command in sides] for _ in range(1 + runs)]
-    own, peer = zip(*pairs[1:], strict=True)
-    return Outcome(median(own), median(peer), daemon_peak_mib(symd))
+    stdin = case.stdin.read_bytes()
+    case.check(symd.run(*case.arguments, stdin=stdin, timeout=TIMEOUT))
+    run_own = partial(measure_symd, symd, case.arguments, case.stdin, case.is_cold)
+
+    # Watching takes processor time, so this run is not timed. Its daemon is a new one.
+    symd.run("stop", check=False)
+    with DaemonWatch(symd) as watch:
+        run_own()
+    own = []
+    for _ in range(runs):
+        own.append(run_own())
+        case.peer.run_within_budget()
+    return Outcome(median(own), median(case.peer.costs), watch.peak_mib)
