@@ -8,16 +8,19 @@
 
 #define DEBUG_ENTRY_SIZE 28
 #define DEBUG_CODEVIEW 2
+#define DEBUG_REARRANGED 10 // Left by the tool that also writes a PDB's OMAP.
 #define CODEVIEW_RSDS 0x53445352
 #define RANGES_PER_UNIT 1024
 
-struct pdb_reference {
+struct debug_directory {
     struct debug_id id;
-    struct bytes path;
+    struct bytes pdb_path;
+    bool is_rearranged;
 };
 
 struct reading {
     struct pe_image image;
+    struct debug_directory debug;
     struct pe_exports exports;
     struct unwind unwind;
     VECTOR(struct unwind_range) ranges; // All the code that gets a name.
@@ -30,29 +33,35 @@ static void reading_deinit(struct reading *reading)
     pe_exports_close(&reading->exports);
 }
 
-/** A precompiled .NET image names two PDBs; the first describes its native code. */
-static enum status find_pdb(const struct pe_image *image, struct error *err,
-                            struct pdb_reference *pdb)
+static enum status read_codeview(const struct pe_image *image, const uint8_t *entry,
+                                 struct error *err, struct debug_directory *debug)
 {
-    *pdb = (struct pdb_reference){.path = bytes_of("")};
+    struct cursor file = cursor_over(image->file);
+    cursor_skip(&file, load_u32(entry + 24));
+    struct cursor c = cursor_over(cursor_bytes(&file, load_u32(entry + 16)));
+    if (cursor_u32(&c) != CODEVIEW_RSDS && !file.overrun)
+        return STATUS_OK;
+    struct bytes guid = cursor_bytes(&c, DEBUG_ID_GUID_SIZE);
+    uint32_t age = cursor_u32(&c);
+    debug->pdb_path = cursor_string(&c);
+    if (c.overrun)
+        return PE_DAMAGED(err, "the record that names its PDB is cut short");
+    debug->id = debug_id_from_guid(guid.data, age);
+    return STATUS_OK;
+}
+
+static enum status read_debug_directory(const struct pe_image *image, struct error *err,
+                                        struct debug_directory *debug)
+{
+    *debug = (struct debug_directory){.pdb_path = bytes_of("")};
     struct bytes table;
     TRY(pe_image_table(image, PE_DEBUG, err, &table));
     for (size_t at = 0; at + DEBUG_ENTRY_SIZE <= table.size; at += DEBUG_ENTRY_SIZE) {
-        const uint8_t *entry = table.data + at;
-        if (load_u32(entry + 12) != DEBUG_CODEVIEW)
-            continue;
-        struct cursor file = cursor_over(image->file);
-        cursor_skip(&file, load_u32(entry + 24));
-        struct cursor c = cursor_over(cursor_bytes(&file, load_u32(entry + 16)));
-        if (cursor_u32(&c) != CODEVIEW_RSDS && !file.overrun)
-            continue;
-        struct bytes guid = cursor_bytes(&c, DEBUG_ID_GUID_SIZE);
-        uint32_t age = cursor_u32(&c);
-        pdb->path = cursor_string(&c);
-        if (c.overrun)
-            return PE_DAMAGED(err, "the record that names its PDB is cut short");
-        pdb->id = debug_id_from_guid(guid.data, age);
-        break;
+        uint32_t type = load_u32(table.data + at + 12);
+        debug->is_rearranged |= type == DEBUG_REARRANGED;
+        // A precompiled .NET image names two PDBs; the first describes its native code.
+        if (type == DEBUG_CODEVIEW && debug->id.kind == DEBUG_ID_NONE)
+            TRY(read_codeview(image, table.data + at, err, debug));
     }
     return STATUS_OK;
 }
@@ -84,6 +93,18 @@ static void add_range(struct reading *reading, struct unwind_range range)
         VECTOR_PUSH(&reading->ranges, range);
 }
 
+static void add_unwind_range(struct reading *reading, struct unwind_range range)
+{
+    struct bytes code = pe_image_code_at(&reading->image, range.start);
+    if (code.size < range.end - range.start)
+        return;
+    code.size = range.end - range.start;
+    // Rearranging stretches some ranges over the leaf functions that follow, as in Windows 7.
+    if (reading->debug.is_rearranged)
+        range.end = range.start + (uint32_t)pe_code_size_before_padding(code);
+    add_range(reading, range);
+}
+
 /** Adds the code of an export, unless the unwind table has a function that starts there. */
 static void add_exported_range(struct reading *reading, uint32_t address)
 {
@@ -98,10 +119,8 @@ static void add_exported_range(struct reading *reading, uint32_t address)
 
 static void find_ranges(struct reading *reading)
 {
-    VECTOR_FOR (range, &reading->unwind.ranges) {
-        if (range->end - range->start <= pe_image_code_at(&reading->image, range->start).size)
-            add_range(reading, *range);
-    }
+    VECTOR_FOR (range, &reading->unwind.ranges)
+        add_unwind_range(reading, *range);
     VECTOR_FOR (export, &reading->exports.all) {
         if (export == reading->exports.all.items || export[-1].address != export->address)
             add_exported_range(reading, export->address);
@@ -162,9 +181,9 @@ enum status pe_identify(struct bytes file, struct error *err, struct debug_id *i
 {
     struct pe_image image;
     TRY(pe_image_open(file, err, &image));
-    struct pdb_reference pdb;
-    TRY(find_pdb(&image, err, &pdb));
-    *id = pdb.id;
+    struct debug_directory debug;
+    TRY(read_debug_directory(&image, err, &debug));
+    *id = debug.id;
     return STATUS_OK;
 }
 
@@ -180,10 +199,9 @@ enum status pe_read(struct bytes file, struct index_builder *builder, struct err
 {
     SCOPED(reading_deinit) struct reading reading = {0};
     TRY(pe_image_open(file, err, &reading.image));
-    struct pdb_reference pdb;
-    TRY(find_pdb(&reading.image, err, &pdb));
-    index_builder_set_id(builder, &pdb.id);
-    index_builder_set_symbol_file(builder, pdb.path);
+    TRY(read_debug_directory(&reading.image, err, &reading.debug));
+    index_builder_set_id(builder, &reading.debug.id);
+    index_builder_set_symbol_file(builder, reading.debug.pdb_path);
 
     TRY(pe_exports_open(&reading.image, err, &reading.exports));
     TRY(read_unwind_table(&reading, err));

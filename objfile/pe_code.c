@@ -2,6 +2,10 @@
 
 #include "objfile/pe_image.h"
 
+#define X86_NOP 0x90
+#define X86_INT3 0xcc
+#define SHORTEST_PADDING 5 // Windows leaves room for a patch before each function.
+
 /** Whether these bytes, if an instruction starts with them, may never reach the next one. */
 static bool may_end_x86(uint8_t opcode, uint8_t next)
 {
@@ -57,6 +61,18 @@ static size_t sure_size_arm64(struct bytes code)
 size_t pe_code_sure_size(uint16_t machine, struct bytes code)
 {
     if (machine == PE_MACHINE_X86 || machine == PE_MACHINE_X64)
-        return sure_size_x86(code);
+        return pe_code_size_before_padding((struct bytes){code.data, sure_size_x86(code)});
     return machine == PE_MACHINE_ARM64 ? sure_size_arm64(code) : 0;
+}
+
+size_t pe_code_size_before_padding(struct bytes code)
+{
+    size_t run = 0;
+    for (size_t at = 0; at < code.size; at++) {
+        run = code.data[at] == X86_NOP || code.data[at] == X86_INT3 ? run + 1 : 0;
+        // A return address may point at the first byte of padding.
+        if (run == SHORTEST_PADDING)
+            return at + 2 - run;
+    }
+    return code.size;
 }

@@ -14,7 +14,8 @@ symd_layer(symd
     queue.c
     resolver.c
     search.c
+    unpack.c
     worker.c
     workers.c
   USES cache objfile pdb wire
-  PACKAGES inih libevent_core libevent_extra libzip)
+  PACKAGES inih libevent_core libevent_extra libmspack libzip)

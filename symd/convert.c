@@ -1,6 +1,7 @@
 #include "symd/convert.h"
 
 #include "base/text.h"
+#include "objfile/breakpad.h"
 #include "objfile/pe.h"
 #include "pdb/pdb.h"
 
@@ -16,12 +17,12 @@ static enum status recognise(struct bytes file, struct error *err, struct format
         return FAIL(err, STATUS_MALFORMED, "the file is empty");
     if (bytes_start_with(start, bytes_of("<")))
         return FAIL(err, STATUS_MALFORMED, "it is a web page, not a symbol file");
-    if (bytes_start_with(file, bytes_of("MSCF")))
-        return FAIL(err, STATUS_UNSUPPORTED, "it is a cabinet; unpack it with cabextract");
     if (bytes_start_with(file, bytes_of("\177ELF")))
         return FAIL(err, STATUS_UNSUPPORTED, "it is an ELF file, which symd does not read");
     if (bytes_start_with(file, bytes_of("MZ")))
         *format = (struct format){pe_identify, pe_read};
+    else if (breakpad_recognise(file))
+        *format = (struct format){breakpad_identify, breakpad_read};
     else
         *format = (struct format){pdb_identify, pdb_read};
     return STATUS_OK;

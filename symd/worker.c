@@ -5,13 +5,12 @@
 #include "base/text.h"
 #include "index/outcome.h"
 #include "symd/convert.h"
+#include "symd/unpack.h"
 
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <zip.h>
 
 struct task {
     const char *path, *member;
@@ -19,59 +18,20 @@ struct task {
     uint64_t memory_limit, size_limit;
 };
 
-static enum status check_size(const struct task *task, uint64_t size, struct error *err)
-{
-    if (size <= task->size_limit)
-        return STATUS_OK;
-    return FAIL(err, STATUS_OVER_LIMIT, "the file is over the limit of %" PRIu64 " bytes",
-                task->size_limit);
-}
-
-static enum status copy_member(const struct task *task, zip_file_t *member, int to,
-                               struct error *err)
-{
-    AUTO_FREE uint8_t *piece = NEW_ARRAY(uint8_t, 256 * KIB);
-    for (uint64_t size = 0;;) {
-        zip_int64_t got = zip_fread(member, piece, 256 * KIB);
-        if (got < 0)
-            return FAIL(err, STATUS_MALFORMED, "cannot unpack it: %s", zip_file_strerror(member));
-        if (got == 0)
-            return STATUS_OK;
-        size += (uint64_t)got;
-        TRY(check_size(task, size, err));
-        TRY(file_write(to, (struct bytes){piece, (size_t)got}, err));
-    }
-}
-
-static enum status unpack(const struct task *task, struct error *err, int *fd)
-{
-    zip_t *archive = zip_fdopen(*fd, 0, NULL);
-    if (!archive)
-        return FAIL(err, STATUS_MALFORMED, "the zip archive is damaged");
-    *fd = -1;
-    enum status status = file_open_scratch(err, fd);
-    zip_file_t *member = zip_fopen(archive, task->member, 0);
-    if (!member) {
-        bool missing = zip_error_code_zip(zip_get_error(archive)) == ZIP_ER_NOENT;
-        status = FAIL(err, missing ? STATUS_NOT_FOUND : STATUS_UNSUPPORTED, "cannot unpack it: %s",
-                      zip_strerror(archive));
-    } else {
-        if (status == STATUS_OK)
-            status = copy_member(task, member, *fd, err);
-        zip_fclose(member);
-    }
-    zip_discard(archive);
-    return status;
-}
-
 static enum status perform(const struct task *task, struct error *err)
 {
     AUTO_CLOSE int fd = -1;
     uint64_t size;
     TRY(file_open_regular(task->path, err, &fd, &size));
-    TRY(*task->member ? unpack(task, err, &fd) : check_size(task, size, err));
+    TRY(*task->member ? unpack_zip(task->member, task->size_limit, err, &fd)
+                      : unpack_check_size(size, task->size_limit, err));
     SCOPED(file_unmap) struct bytes file = {0};
     TRY(file_map(fd, err, &file));
+    if (unpack_is_cabinet(file)) {
+        TRY(unpack_cabinet(file, task->size_limit, err, &fd));
+        file_unmap(&file);
+        TRY(file_map(fd, err, &file));
+    }
     return convert_to_index(file, &task->id, PROCESS_PASSED_FD, err);
 }
 

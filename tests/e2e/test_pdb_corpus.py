@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.frames import Frame, resolve
-from support.program import Program
+from support.program import TIMEOUT, Program
 
 Row = dict[str, str]
 
@@ -46,11 +46,10 @@ def read_table(path: Path) -> list[Row]:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def unpacked(pdb: Path, folder: Path) -> Path:
-    if pdb.exists():
-        return pdb
-    subprocess.run(["cabextract", "-q", "-d", folder, pdb.with_suffix(".pd_")], check=True)
-    return folder / pdb.name
+def source_of(table: Path) -> Path:
+    """The PDB that a table is about, or its cabinet."""
+    pdb = table.with_name(f"{table.name.partition('.')[0]}.pdb")
+    return pdb if pdb.exists() else pdb.with_suffix(".pd_")
 
 
 def name_agrees(row: Row, name: str) -> bool:
@@ -84,10 +83,10 @@ def agrees(row: Row, frames: list[Frame]) -> bool:
 
 
 @pytest.mark.parametrize("table", TABLES)
-def test_names_lines_and_inlines(symd: Program, corpus: Path, tmp_path: Path, table: str) -> None:
+def test_names_lines_and_inlines(symd: Program, corpus: Path, table: str) -> None:
     rows = read_table(corpus / "pdb" / table)
     rows = [row for row in rows if row["function"] not in WRONG_IN_TABLES]
-    pdb = unpacked(corpus / "pdb" / f"{table.partition('.')[0]}.pdb", tmp_path)
+    pdb = source_of(corpus / "pdb" / table)
     answers = resolve(symd, pdb, (int(row["rva"], 16) for row in rows))
     assert rows
     assert [pair for pair in zip(rows, answers, strict=True) if not agrees(*pair)] == []
@@ -101,8 +100,7 @@ def test_every_native_pdb_answers_under_its_key(
             continue
         link = tmp_path / "store" / row["key"]
         link.parent.mkdir(parents=True, exist_ok=True)
-        pdb = unpacked((corpus / "pdb" / row["file"]).with_suffix(".pdb"), tmp_path)
-        link.write_bytes(pdb.read_bytes())
+        link.write_bytes((corpus / "pdb" / row["file"]).read_bytes())
         module, path = row["key"].rpartition("/")[0], f"srv*{tmp_path / 'store'}"
         answers = resolve(symd, module, range(0x1000, 0x20000, 0x40), "--symbol-path", path)
         assert any(frames[0].function for frames in answers), row["file"]
@@ -112,3 +110,65 @@ def test_every_native_pdb_answers_under_its_key(
 def test_other_kinds_are_refused_by_name(symd: Program, corpus: Path, name: str) -> None:
     result = symd.run("resolve", corpus / "pdb" / name, "1000", check=False)
     assert UNSUPPORTED[name] in result.stderr
+
+
+def test_every_other_file_resolves(symd: Program, corpus: Path) -> None:
+    files = {path for path in corpus.glob("pdb/*/*") if path.suffix != ".tsv"}
+    files -= {corpus / "pdb" / name for name in UNSUPPORTED}
+    assert files
+    for path in files:
+        answers = resolve(symd, path, range(0x1000, 0x20000, 0x40))
+        assert any(frames[0].function for frames in answers), path
+
+
+@pytest.mark.parametrize(
+    "name", ["lumix/studio.pd_", "dump_syms/basic32.pd_"], ids=["LZX", "MSZIP"]
+)
+def test_a_cabinet_equals_what_cabextract_makes_of_it(
+    symd: Program, corpus: Path, tmp_path: Path, name: str
+) -> None:
+    cabinet = corpus / "pdb" / name
+    subprocess.run(["cabextract", "-q", "-d", tmp_path, cabinet], check=True, timeout=TIMEOUT)
+    addresses = range(0x1000, 0x200000, 61)
+    expected = resolve(symd, tmp_path / cabinet.with_suffix(".pdb").name, addresses)
+    assert any(frames[0].line for frames in expected)
+    assert resolve(symd, cabinet, addresses) == expected
+
+
+def dump_agrees(row: Row, frames: list[Frame]) -> bool:
+    """The row is a sample of the dump, so only the signature is lost."""
+    *inlined, outer = frames
+    line = 0 if "hidden-line" in row["flags"] else int(row["line"] or 0)
+    calls = [int(call.rpartition(":")[2]) for call in row["inline_frames"].split(" | ") if call]
+    return (
+        outer.function != ""
+        and outer.function in row["function"]
+        and (outer.line, outer.file) == (line, row["file"] if line else "")
+        and [frame.line for frame in inlined] == calls
+    )
+
+
+@pytest.mark.parametrize(
+    "table", [name for name in TABLES if name.count(".") == 2 and "expect" in name]
+)
+def test_breakpad_files(symd: Program, corpus: Path, table: str) -> None:
+    rows = read_table(corpus / "pdb" / table)
+    dump = corpus / "pdb" / table.replace(".expect.tsv", ".sym")
+    answers = resolve(symd, dump, (int(row["rva"], 16) for row in rows))
+    assert rows
+    assert [pair for pair in zip(rows, answers, strict=True) if not dump_agrees(*pair)] == []
+
+
+def test_two_dumpers_names_merge_with_the_pdbs(symd: Program, corpus: Path) -> None:
+    folder = corpus / "pdb/dump_syms"
+    rows = read_table(folder / "basic32.expect.tsv")
+    # Microsoft's reader drops words from template arguments, and the dumpers choose among aliases.
+    rows = [row for row in rows if row["flags"] == "func" and "<" not in row["record_names"]]
+    addresses = [int(row["rva"], 16) for row in rows]
+    assert len(addresses) > 500
+    pdb, google, mozilla = (
+        [frames[-1].function.lstrip("_") for frames in resolve(symd, folder / name, addresses)]
+        for name in ("basic32.pd_", "basic32.sym", "basic32.rust.sym")
+    )
+    assert google == pdb
+    assert mozilla == pdb

@@ -1,7 +1,9 @@
 """Asks `symd resolve` about addresses, and reads its answers."""
 
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from support.program import Argument, Program
 
@@ -30,3 +32,19 @@ def resolve(
             answers.append(frames)
             frames = []
     return answers
+
+
+def refusal(symd: Program, path: Path, contents: bytes) -> str:
+    """What is said of a file with these contents, which must name nothing."""
+    path.write_bytes(contents)
+    result = symd.run("resolve", "--format", "tsv", path, "1000", check=False)
+    assert all(row.split("\t")[2] == "" for row in result.stdout.splitlines())
+    return result.stderr
+
+
+def index_of(symd: Program, path: Path, threads: int = 2) -> bytes:
+    """The index that a daemon with an empty cache makes of a file."""
+    cache = Path(tempfile.mkdtemp(dir=symd.cache_dir.parent))
+    symd.run("resolve", path, "1000", env={"SYMD_CACHE_DIR": cache, "SYMD_THREADS": threads})
+    (index,) = cache.glob("private/*")
+    return index.read_bytes()
