@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "index/llvm_names.h"
+#include "index/spelling.h"
 
 #include <ctype.h>
 
@@ -9,10 +10,6 @@
 #define LONGEST_MANGLED_NAME 4096
 #define RUST_HASH_DIGITS 16
 #define DOTNET_COLD "[COLD] "
-
-struct respelling {
-    const char *from, *to;
-};
 
 static const char *const data_prefixes[] = {
     "??_C@",
@@ -27,76 +24,9 @@ static const char *const data_prefixes[] = {
     "\x7f",
 };
 
-// Where LLVM's wording differs from that of Microsoft's procedure records.
-static const struct respelling msvc_respellings[] = {
-    {", ", ","},
-    {"class ", ""},
-    {"struct ", ""},
-    {"union ", ""},
-    {"dtor'", "destructor'"},
-    {"ctor'", "constructor'"},
-    {"dtor iterator'", "destructor iterator'"},
-    {"ctor iterator'", "constructor iterator'"},
-    {"ctor closure'", "constructor closure'"},
-    {"__cdecl *", "__cdecl*"},
-    {"__stdcall *", "__stdcall*"},
-    {"operator>>", "operator>>"},
-    {NULL, NULL},
-};
-
-static const struct respelling rust_escapes[] = {
-    {"..", "::"},   {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},  {"$RF$", "&"},
-    {"$BP$", "*"},  {"$SP$", "@"},  {"$C$", ","},   {"$u20$", " "}, {"$u21$", "!"}, {"$u22$", "\""},
-    {"$u27$", "'"}, {"$u2b$", "+"}, {"$u3b$", ";"}, {"$u3d$", "="}, {"$u5b$", "["}, {"$u5d$", "]"},
-    {"$u7b$", "{"}, {"$u7d$", "}"}, {"$u7e$", "~"}, {NULL, NULL},
-};
-
 static bool starts_with(struct bytes text, const char *prefix)
 {
     return bytes_start_with(text, bytes_of(prefix));
-}
-
-/** If the table has what `*text` starts with, appends its other spelling and moves past it. */
-static bool respell(struct buffer *out, const char **text, const struct respelling *table)
-{
-    for (; table->from; table++) {
-        if (**text == table->from[0] && strncmp(*text, table->from, strlen(table->from)) == 0) {
-            buffer_add_text(out, table->to);
-            *text += strlen(table->from);
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool ends_with(const struct buffer *text, const char *suffix)
-{
-    size_t size = strlen(suffix);
-    return text->size >= size && memcmp(text->data + text->size - size, suffix, size) == 0;
-}
-
-/** Microsoft writes `A<B<int> >`, `char * * const` and `A<int const >`. */
-static bool needs_space(const struct buffer *out, char next)
-{
-    if (ends_with(out, " *"))
-        return next == '*' || next == '&' || isalpha((uint8_t)next);
-    return (next == '>' && ends_with(out, ">")) ||
-           ((next == '>' || next == ',') && ends_with(out, " const") && !ends_with(out, "* const"));
-}
-
-static void add_msvc_name(struct buffer *out, const char *text)
-{
-    while (*text) {
-        if (needs_space(out, *text))
-            buffer_add_u8(out, ' ');
-        size_t word = 0;
-        while (isalnum((uint8_t)text[word]) || text[word] == '_')
-            word++;
-        if (!respell(out, &text, msvc_respellings)) {
-            buffer_add(out, text, MAX(word, 1));
-            text += MAX(word, 1);
-        }
-    }
 }
 
 /** Rust's older scheme is Itanium's with escapes, and a hash as the last part. */
@@ -116,12 +46,7 @@ static void add_itanium_name(struct buffer *out, char *text)
         return;
     }
     *hash = '\0';
-    for (const char *at = text; *at;) {
-        // An underscore is put before a part that would start with an escape.
-        at += at[0] == '_' && at[1] == '$' && (at == text || at[-1] == ':');
-        if (!respell(out, &at, rust_escapes))
-            buffer_add_u8(out, (uint8_t)*at++);
-    }
+    spelling_add_rust(out, text);
 }
 
 /** Takes off what a calling convention added: _f, _f@8, @f@8 or f@@8. */
@@ -159,7 +84,7 @@ static bool add_demangled(struct buffer *out, struct bytes name, bool *is_data)
     if (found.is_thunk)
         buffer_add_text(out, DEMANGLE_THUNK_PREFIX);
     if (is_msvc)
-        add_msvc_name(out, text);
+        spelling_add_demangled(out, text);
     else if (is_itanium)
         add_itanium_name(out, text);
     else

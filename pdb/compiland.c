@@ -1,5 +1,6 @@
 #include "pdb/compiland.h"
 
+#include "index/spelling.h"
 #include "pdb/inlines.h"
 
 void compiland_reader_deinit(struct compiland_reader *reader)
@@ -40,6 +41,14 @@ static uint32_t add_linker_name(struct compiland_reader *reader, struct bytes na
     reader->name.size = 0;
     if (!demangle_function(name, reader->pdb->publics.style, &reader->name))
         return 0;
+    return index_unit_add_string(reader->unit, buffer_bytes(&reader->name));
+}
+
+static uint32_t add_recorded_name(struct compiland_reader *reader, struct bytes name)
+{
+    reader->name.size = 0;
+    buffer_add(&reader->name, name.data, name.size);
+    spelling_unify_recorded(&reader->name);
     return index_unit_add_string(reader->unit, buffer_bytes(&reader->name));
 }
 
@@ -104,7 +113,7 @@ static enum status add_procedure(struct compiland_reader *reader, const struct p
         return STATUS_OK;
     uint32_t name = is_linker_name(procedure->name) ? add_linker_name(reader, procedure->name) : 0;
     if (name == 0)
-        name = index_unit_add_string(reader->unit, procedure->name);
+        name = add_recorded_name(reader, procedure->name);
     begin_function(reader, name, procedure->extent.address);
 
     const struct records *records = &reader->records;

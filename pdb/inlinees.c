@@ -1,6 +1,7 @@
 #include "pdb/inlinees.h"
 
 #include "base/cursor.h"
+#include "index/spelling.h"
 #include "index/unit.h"
 
 enum leaf_kind {
@@ -129,6 +130,7 @@ enum status inlinee_name(struct inlinee_namer *namer, uint32_t id, struct error 
     if (namer->name.size > 0)
         buffer_add_text(&namer->name, "::");
     buffer_add(&namer->name, own_name.data, own_name.size);
+    spelling_unify_recorded(&namer->name);
     *name = buffer_bytes(&namer->name);
     return STATUS_OK;
 }

@@ -1,4 +1,5 @@
 #include "index/demangle.h"
+#include "index/spelling.h"
 #include "tests/unit/unit.h"
 
 static void expect(const char *name, enum demangle_style style, const char *expected)
@@ -21,10 +22,44 @@ TEST(msvc_names_are_spelled_as_in_procedure_records)
         {"??$f@PEAVsubclass@@@@YAXXZ", "f<subclass *>"},
         {"??5Stream@@QEAAXH@Z", "Stream::operator>>"},
         {"?f@?A0x1234abcd@@YAXXZ", "`anonymous namespace'::f"},
+        {"??$f@PEAUHWND__@@@@YAXXZ", "f<HWND__ *>"},
+        {"??$bind@$1?log@@YAXPEBDH@Z@@YAXXZ", "bind<&log>"},
+        {"??$bind@VA@@$1?go@1@AEAAXXZ@@YAXXZ", "bind<A,&A::go>"},
+        {"??$bind@$1??_9A@@$BBA@AA@@YAXXZ", "bind<&A::`vcall'{16}'>"},
+        {"??$f@P8A@@EBAHXZ@@YAXXZ", "f<int (__cdecl A::*)(void)const >"},
+        {"??R<lambda_1>@?1??run@Job@@QEAAXH@Z@QEBAXXZ", "`Job::run'::`2'::<lambda_1>::operator()"},
+        {"??$bind@$1??M@YA_NHH@Z@@YAXXZ", "bind<&bool __cdecl operator<(int,int)>"},
         {"?Release@Shape@@W7EAAKXZ", "[thunk]:Shape::Release"},
     };
     for (size_t i = 0; i < ARRAY_COUNT(pairs); i++)
         expect(pairs[i][0], DEMANGLE_PLAIN, pairs[i][1]);
+}
+
+TEST(recorded_names_have_one_spelling)
+{
+    const char *const pairs[][2] = {
+        {"A<char * __ptr64 * __ptr64,B & __ptr64>::f", "A<char * *,B &>::f"},
+        {"f<int (__cdecl A::*)(void)const __ptr64>", "f<int (__cdecl A::*)(void)const >"},
+        {"Mesh::{ctor}", "Mesh::Mesh"},
+        {"n::A<n::B<int> >::{dtor}", "n::A<n::B<int> >::~A<n::B<int> >"},
+        {"n::A<int>::A", "n::A<int>::A<int>"},
+        {"A<int>::~A", "A<int>::~A<int>"},
+        {"?A0x1234abcd::f", "`anonymous namespace'::f"},
+        {"f<&A0x1234abcd::g>", "f<&`anonymous namespace'::g>"},
+        {"`anonymous-namespace'::A::{ctor}", "`anonymous namespace'::A::A"},
+        {"Add<int>::A", "Add<int>::A"},
+        {"A<n::B>::A<n::B>", "A<n::B>::A<n::B>"},
+        {"DATA0x1234abcd::f<0x1234abcd>", "DATA0x1234abcd::f<0x1234abcd>"},
+        {"B>::{ctor}", "B>::{ctor}"},
+        {"::", "::"},
+        {"", ""},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(pairs); i++) {
+        SCOPED(buffer_deinit) struct buffer name = {0};
+        buffer_add_text(&name, pairs[i][0]);
+        spelling_unify_recorded(&name);
+        assert_string_equal(buffer_text(&name), pairs[i][1]);
+    }
 }
 
 TEST(itanium_rust_and_dotnet_names_lose_their_arguments)
@@ -85,6 +120,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(msvc_names_are_spelled_as_in_procedure_records),
+        cmocka_unit_test(recorded_names_have_one_spelling),
         cmocka_unit_test(itanium_rust_and_dotnet_names_lose_their_arguments),
         cmocka_unit_test(only_x86_decorates_c_names),
         cmocka_unit_test(data_is_no_function),
