@@ -75,6 +75,9 @@ static enum status take_lines(struct folding *job, struct buffer *unread, bool i
         stop = memchr(start, '\n', (size_t)(end - start)) ?: is_end ? end : NULL;
         if (!stop)
             break;
+        // A carriage return ends a line too, unless it is only the first half of this one's end.
+        const uint8_t *carriage_return = memchr(start, '\r', (size_t)(stop - start));
+        stop = carriage_return && carriage_return + 1 < stop ? carriage_return : stop;
         struct bytes line = {start, (size_t)(stop - start)};
         TRY(text_skip_byte_order_mark(&line, err));
         TRY(stack_parser_add_line(job->parser, line, err));
@@ -145,6 +148,8 @@ static bool warn_of_missing(const struct folding *job, const struct module_outco
 static enum status fold(struct folding *job, struct error *err, bool *is_complete)
 {
     TRY(read_stacks(job, err));
+    if (job->recorded.weights.count == 0)
+        cli_warn("the input holds no stacks");
     job->naming.recorded = &job->recorded;
     job->naming.input = &job->input;
     job->naming.time_left = job->options.deadline;

@@ -133,8 +133,9 @@ def test_fold_agrees_with_translate_on_a_real_trace(symd, corpus):
     assert folded == symd.folded(trace, "--idle")
 
 
-def test_a_file_saved_on_windows_gives_the_same(symd, awkward):
-    text = "\ufeff" + addresses(symd, awkward).replace("\n", " \r\n\r\n").rstrip()
+@pytest.mark.parametrize("line_end", [" \r\n\r\n", "\r"])
+def test_a_file_saved_elsewhere_gives_the_same(symd, awkward, line_end):
+    text = "\ufeff" + addresses(symd, awkward).replace("\n", line_end).rstrip()
 
     assert symd.run("fold", stdin=text).folded() == AWKWARD
 
