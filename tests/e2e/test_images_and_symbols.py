@@ -1,0 +1,104 @@
+"""An image leads to its PDB, and a PDB that cannot be had leads back to its image."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from support.etl import Module
+from support.frames import resolve
+from support.game import GAME, Game, pdb_of
+from support.pdb_writer import Unwind
+from support.pe_writer import Export, Image
+
+ROOT = "game.exe (100);game.exe!"
+BY_IMAGE = {ROOT + "Draw": 1, ROOT + "sub_2000": 3}
+BY_PDB = {ROOT + "draw": 1, ROOT + "shade": 3}
+
+
+def image_of(module: Module) -> Image:
+    return Image(
+        link_time=module.link_time,
+        size=module.size,
+        pdb_path=module.pdb_path,
+        guid=module.guid,
+        exports=[Export("Draw", 0x1000)],
+        unwind=[Unwind(0x1000, 0x1100), Unwind(0x2000, 0x2100)],
+    )
+
+
+@pytest.fixture
+def trace(game: Game, tmp_path: Path) -> Path:
+    game.main.sample(game.exe + 0x1010)
+    game.main.sample(game.exe + 0x2010, count=3)
+    return game.trace.write(tmp_path / "game.etl")
+
+
+def test_a_published_image_names_what_it_can_and_the_pdb_is_still_missed(symd, server, trace):
+    server.publish(GAME.image_store_path, image_of(GAME).to_bytes())
+
+    assert symd.folded(trace) == BY_IMAGE
+    [row] = symd.json(trace)["symbols"]
+    assert (row["status"], "image alone" in row["detail"]) == ("not_found", True)
+    assert "Samples named  25.0%" in symd.run("translate", trace).stdout
+    assert server.keys == [GAME.store_path, GAME.image_store_path]
+
+
+def test_a_pdb_published_later_replaces_the_image(symd, server, trace):
+    server.publish(GAME.image_store_path, image_of(GAME).to_bytes())
+    assert symd.folded(trace) == BY_IMAGE
+
+    server.publish(GAME.store_path, pdb_of(GAME, "draw", "shade").to_bytes())
+
+    assert symd.folded(trace, "--refresh") == BY_PDB
+
+
+def test_a_damaged_pdb_stays_malformed_beside_its_image(symd, server, trace):
+    server.publish(GAME.store_path, pdb_of(GAME, "draw").to_bytes()[:5000])
+    server.publish(GAME.image_store_path, image_of(GAME).to_bytes())
+
+    assert symd.folded(trace) == BY_IMAGE
+    assert symd.json(trace)["symbols"][0]["status"] == "malformed"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [replace(GAME, guid=Module.named("other.exe").guid), replace(GAME, link_time=1)],
+    ids=["same key and another PDB", "another key"],
+)
+def test_an_image_of_another_build_names_nothing(symd, server, trace, other):
+    server.publish(GAME.image_store_path, image_of(other).to_bytes())
+
+    assert symd.folded(trace) == {ROOT + "?": 4}
+
+
+def test_an_image_beside_the_trace_yields_to_a_pdb(symd, server, trace, tmp_path):
+    image_of(GAME).write(tmp_path / "GAME.EXE")
+    assert symd.folded(trace) == BY_IMAGE
+
+    server.publish(GAME.store_path, pdb_of(GAME, "draw", "shade").to_bytes())
+
+    assert symd.folded(trace, "--refresh") == BY_PDB
+
+
+def name_at(symd, image: Path) -> tuple[str, str]:
+    [[frame]] = resolve(symd, image, [0x1010])
+    return frame.function, frame.quality
+
+
+def test_a_named_image_finds_its_pdb_on_the_symbol_path(symd, server, tmp_path):
+    server.publish(GAME.store_path, pdb_of(GAME, "draw").to_bytes())
+
+    assert name_at(symd, image_of(GAME).write(tmp_path / "renamed.bin")) == ("draw", "function")
+
+
+def test_a_named_image_takes_the_pdb_beside_it_once_that_is_the_right_one(symd, tmp_path):
+    image = image_of(GAME).write(tmp_path / "bin/game.exe")
+    assert name_at(symd, image) == ("Draw", "export")
+
+    pdb_of(Module.named("game.exe", build=2), "wrong").write(tmp_path / "bin/game.pdb")
+    assert name_at(symd, image) == ("Draw", "export")
+    assert "another build" in symd.run("resolve", image, "1010").stderr
+
+    pdb_of(GAME, "draw").write(tmp_path / "bin/game.pdb")
+    assert name_at(symd, image) == ("draw", "function")
