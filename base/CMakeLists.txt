@@ -8,6 +8,7 @@ symd_layer(base
     file.c
     heap.c
     json.c
+    json_reader.c
     map.c
     memory.c
     parallel.c

@@ -109,3 +109,18 @@ void json_real(struct json_writer *writer, const char *key, double value, int de
     buffer_printf(&writer->scratch, "%.*f", decimals, value);
     write_scratch_as_number(writer);
 }
+
+void json_add_quoted(struct buffer *out, const char *clean_text)
+{
+    buffer_add_u8(out, '"');
+    // Clean text has no control characters, so only these two need an escape.
+    for (const char *at = clean_text;; at++) {
+        size_t plain = strcspn(at, "\"\\");
+        buffer_add(out, at, plain);
+        at += plain;
+        if (*at == '\0')
+            break;
+        buffer_add(out, (char[]){'\\', *at}, 2);
+    }
+    buffer_add_u8(out, '"');
+}

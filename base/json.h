@@ -1,4 +1,4 @@
-// Writes JSON. This is the only file that knows which library does the work.
+// Writes JSON. Only base/ knows which library does the work.
 //
 // Each call takes the member's key, or NULL inside an array and at the top.
 #pragma once
@@ -24,3 +24,17 @@ void json_null(struct json_writer *writer, const char *key);
 
 /** A finite number, with `decimals` digits after the point. */
 void json_real(struct json_writer *writer, const char *key, double value, int decimals);
+
+/**
+ * Appends clean text in quotes, for bulk output where the writer would take most of the time.
+ *
+ * Such output may fill an array that the writer has just opened, and will close next.
+ */
+void json_add_quoted(struct buffer *out, const char *clean_text);
+
+/** Comes before each item of an array in such output. */
+static inline void json_add_separator(struct buffer *out)
+{
+    if (out->data[out->size - 1] != '[')
+        buffer_add_u8(out, ',');
+}

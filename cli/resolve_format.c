@@ -1,6 +1,6 @@
 #include "cli/resolve_format.h"
 
-#include "base/json.h"
+#include "wire/json_answer.h"
 
 static void add_address(struct buffer *out, const struct resolved_address *resolved)
 {
@@ -87,51 +87,18 @@ void resolve_format_tsv(struct buffer *out, const struct resolved_address *resol
     }
 }
 
-static void add_json_hex(struct json_writer *json, const char *key, uint64_t value)
-{
-    SCOPED(buffer_deinit) struct buffer digits = {0};
-    buffer_add_hex(&digits, value);
-    json_text(json, key, buffer_text(&digits));
-}
-
-static void add_json_frames(struct json_writer *json, const struct symd_frame *frame)
-{
-    for (size_t depth = depth_of(frame); frame; frame = frame->caller, depth--) {
-        json_open_object(json, NULL);
-        json_count(json, "depth", depth);
-        json_text(json, "function", frame->function);
-        json_text(json, "file", frame->file_length > 0 ? frame->file : NULL);
-        if (frame->line != 0)
-            json_count(json, "line", frame->line);
-        else
-            json_null(json, "line");
-        json_close_object(json);
-    }
-}
-
 void resolve_format_json(struct buffer *out, const struct resolved_address *resolved)
 {
     const struct symd_answer *answer = resolved->answer;
-    struct json_writer *json = json_writer_create(out);
-    json_open_object(json, NULL);
-    if (resolved->bad_text)
-        json_text(json, "address", resolved->bad_text);
-    else
-        add_json_hex(json, "address", resolved->address);
-    json_text(json, "quality", resolved->quality);
-    if (answer)
-        add_json_hex(json, "offset", answer->offset);
-    else
-        json_null(json, "offset");
-    json_open_array(json, "frames");
-    if (answer)
-        add_json_frames(json, answer->frame);
-    json_close_array(json);
-    json_open_array(json, "aliases");
+    wire_json_answer_begin(out, &(struct wire_json_answer){resolved->address, resolved->bad_text,
+                                                           resolved->quality, answer != NULL,
+                                                           answer ? answer->offset : 0});
+    const struct symd_frame *frame = answer ? answer->frame : NULL;
+    for (size_t depth = frame ? depth_of(frame) : 0; frame; frame = frame->caller, depth--)
+        wire_json_answer_frame(out, depth, frame->function, frame->file, frame->line);
+    wire_json_answer_begin_aliases(out);
     for (const char *const *alias = answer ? answer->aliases : NULL; alias && *alias; alias++)
-        json_text(json, NULL, *alias);
-    json_close_array(json);
-    json_close_object(json);
-    json_writer_destroy(&json);
+        wire_json_answer_alias(out, *alias);
+    wire_json_answer_end(out);
     buffer_add_u8(out, '\n');
 }

@@ -7,7 +7,9 @@ symd_layer(symd
     convert.c
     daemon.c
     excuses.c
+    folding.c
     http.c
+    inquiry.c
     instance.c
     leads.c
     listen.c
@@ -17,5 +19,5 @@ symd_layer(symd
     unpack.c
     worker.c
     workers.c
-  USES cache objfile pdb wire
+  USES cache objfile pdb stacks wire
   PACKAGES inih libevent_core libevent_extra libmspack libzip)

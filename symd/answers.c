@@ -16,10 +16,9 @@ struct tables {
     VECTOR(uint32_t) chain;
 };
 
+// The frames and aliases live on in the answers.
 static void tables_deinit(struct tables *tables)
 {
-    VECTOR_FREE(&tables->frames);
-    VECTOR_FREE(&tables->aliases);
     VECTOR_FREE(&tables->strings);
     VECTOR_FREE(&tables->chain);
     map_deinit(&tables->string_numbers);
@@ -122,33 +121,55 @@ static bool gather_text(const struct tables *tables, uint32_t *ends, struct buff
     return true;
 }
 
-void answers_add(struct buffer *reply, const struct index *index, const uint64_t *addresses,
-                 size_t count, enum symbol_status shortfall, const char *detail)
+void answers_init(struct answers *answers, const struct index *index, const uint64_t *addresses,
+                  size_t count, const char *detail)
 {
     SCOPED(tables_deinit) struct tables tables = {.index = index};
-    AUTO_FREE struct wire_answer *answers = NEW_ARRAY(struct wire_answer, count);
-    add_answers(&tables, addresses, count, answers);
-    AUTO_FREE uint32_t *ends = NEW_ARRAY(uint32_t, tables.strings.count);
-    SCOPED(buffer_deinit) struct buffer text = {0};
-    if (!gather_text(&tables, ends, &text)) {
-        wire_reply_add(reply, &(struct wire_symbols){
-                                  .status = SYMBOLS_OVER_LIMIT,
-                                  .detail = "the names take over 1 GiB; ask for fewer addresses"});
+    struct wire_answer *list = NEW_ARRAY(struct wire_answer, count);
+    add_answers(&tables, addresses, count, list);
+    uint32_t *ends = NEW_ARRAY(uint32_t, tables.strings.count);
+    struct buffer text = {0};
+    bool fits = gather_text(&tables, ends, &text);
+    answers->symbols = (struct wire_symbols){
+        .status = fits ? SYMBOLS_FOUND : SYMBOLS_OVER_LIMIT,
+        .detail =
+            memory_copy_text(fits ? detail : "the names take over 1 GiB; ask for fewer addresses"),
+        .answers = list,
+        .answer_count = count,
+        .frames = tables.frames.items,
+        .frame_count = tables.frames.count,
+        .aliases = tables.aliases.items,
+        .alias_count = tables.aliases.count,
+        .string_ends = ends,
+        .string_count = tables.strings.count,
+        .text = (const char *)text.data,
+        .text_size = text.size,
+    };
+    if (!fits)
+        answers_drop_tables(answers);
+}
+
+void answers_init_empty(struct answers *answers, enum symbol_status status, const char *detail)
+{
+    answers->symbols = (struct wire_symbols){.status = status, .detail = memory_copy_text(detail)};
+}
+
+void answers_drop_tables(struct answers *answers)
+{
+    struct wire_symbols *symbols = &answers->symbols;
+    if (!symbols->answers)
         return;
-    }
-    wire_reply_add(reply, &(struct wire_symbols){
-                              .status = SYMBOLS_FOUND,
-                              .shortfall = shortfall,
-                              .detail = detail,
-                              .answers = answers,
-                              .answer_count = count,
-                              .frames = tables.frames.items,
-                              .frame_count = tables.frames.count,
-                              .aliases = tables.aliases.items,
-                              .alias_count = tables.aliases.count,
-                              .string_ends = ends,
-                              .string_count = tables.strings.count,
-                              .text = (const char *)text.data,
-                              .text_size = text.size,
-                          });
+    free((void *)symbols->answers);
+    free((void *)symbols->frames);
+    free((void *)symbols->aliases);
+    free((void *)symbols->string_ends);
+    free((void *)symbols->text);
+    *symbols = (struct wire_symbols){
+        .status = symbols->status, .shortfall = symbols->shortfall, .detail = symbols->detail};
+}
+
+void answers_deinit(struct answers *answers)
+{
+    answers_drop_tables(answers);
+    free((void *)answers->symbols.detail);
 }

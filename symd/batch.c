@@ -1,65 +1,121 @@
 #include "symd/batch.h"
 
-#include "symd/answers.h"
+#include "base/text.h"
+#include "symd/folding.h"
+#include "wire/json_reply.h"
 
-static void add_unfinished(struct resolver *resolver, const struct attempt_progress *progress,
-                           struct buffer *reply)
-{
-    bool stopped = resolver_is_stopped(resolver);
-    AUTO_FREE char *detail =
-        memory_printf("%s%s", stopped ? "the daemon was stopped while " : "", progress->text);
-    wire_reply_add(reply, &(struct wire_symbols){
-                              .status = stopped ? SYMBOLS_UNREACHABLE : SYMBOLS_PENDING,
-                              .stage = progress->stage,
-                              .bytes_received = progress->bytes_received,
-                              .bytes_expected = progress->bytes_expected,
-                              .detail = detail,
-                          });
-}
+typedef enum status adapter(const struct inquiry_desk *desk, struct bytes body, struct error *err,
+                            struct buffer *out);
 
-static void add_module(struct resolver *resolver, const struct wire_module *module,
-                       struct ticket *ticket, struct buffer *reply)
-{
-    struct attempt_progress progress;
-    const struct search_outcome *outcome = resolver_collect(resolver, ticket, &progress);
-    if (!outcome)
-        add_unfinished(resolver, &progress, reply);
-    else if (outcome->status == SYMBOLS_FOUND)
-        answers_add(reply, cached_index_reader(outcome->index), module->addresses,
-                    module->address_count, outcome->shortfall, outcome->detail);
-    else
-        wire_reply_add(
-            reply, &(struct wire_symbols){.status = outcome->status, .detail = outcome->detail});
-}
+struct batch_endpoint {
+    const char *path;
+    adapter *binary, *json;
+};
 
-static struct sources *sources_for(const struct wire_request *request, struct sources *own)
-{
-    const char *const *items = request->environment.items;
-    if (*items[ENVIRONMENT_SYMBOL_PATH] || *items[ENVIRONMENT_ALT_SYMBOL_PATH])
-        return sources_create(&request->environment);
-    return sources_retain(own);
-}
-
-enum status batch_answer(struct resolver *resolver, struct sources *own, bool is_owner,
-                         struct bytes body, struct error *err, struct buffer *reply)
+static enum status resolve_binary(const struct inquiry_desk *desk, struct bytes body,
+                                  struct error *err, struct buffer *out)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     struct wire_request request;
     TRY(wire_request_decode(body, &arena, err, &request));
-    if (!is_owner && wire_request_names_places(&request))
-        return FAIL(err, STATUS_USAGE, "a request over TCP cannot name a path, URL or proxy");
-
-    SCOPED(sources_release) struct sources *sources = sources_for(&request, own);
-    struct ticket **tickets = ARENA_ARRAY(&arena, struct ticket *, request.module_count);
-    struct deadline deadline = deadline_in(request.wait_ms * MILLISECOND);
-    resolver_begin(resolver, &request, sources, tickets);
-
-    size_t count = request.is_announcement ? 0 : request.module_count;
-    resolver_wait(resolver, tickets, count, deadline);
-    wire_reply_begin(reply, sources->path.warnings.items,
-                     sources == own ? 0 : sources->path.warnings.count, count);
-    for (size_t i = 0; i < count; i++)
-        add_module(resolver, &request.modules[i], tickets[i], reply);
-    resolver_release(resolver, tickets, request.module_count);
+    SCOPED(inquiry_close) struct inquiry inquiry = {0};
+    TRY(inquiry_open(desk, &request, err, &inquiry));
+    wire_reply_begin(out, inquiry.warnings, inquiry.warning_count, inquiry.module_count);
+    for (size_t i = 0; i < inquiry.module_count; i++) {
+        SCOPED(answers_deinit) struct answers answers;
+        inquiry_answer(&inquiry, i, &answers);
+        wire_reply_add(out, &answers.symbols);
+    }
     return STATUS_OK;
+}
+
+static enum status resolve_json(const struct inquiry_desk *desk, struct bytes body,
+                                struct error *err, struct buffer *out)
+{
+    SCOPED(wire_json_request_deinit) struct wire_json_request json = {0};
+    TRY(wire_json_read_resolve(body, err, &json));
+    SCOPED(inquiry_close) struct inquiry inquiry = {0};
+    TRY(inquiry_open(desk, &json.fold.request, err, &inquiry));
+    SCOPED(wire_json_reply_deinit) struct wire_json_reply reply;
+    wire_json_reply_begin(&reply, &json, out);
+    for (size_t i = 0; i < inquiry.module_count; i++) {
+        SCOPED(answers_deinit) struct answers answers;
+        inquiry_answer(&inquiry, i, &answers);
+        TRY(wire_json_reply_add(&reply, &answers.symbols, err));
+    }
+    return wire_json_reply_end(&reply, NULL, err);
+}
+
+static enum status fold_binary(const struct inquiry_desk *desk, struct bytes body,
+                               struct error *err, struct buffer *out)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct wire_fold fold;
+    TRY(wire_fold_decode(body, &arena, err, &fold));
+    SCOPED(wire_warnings_deinit) struct wire_warnings warnings = {0};
+    SCOPED(folding_deinit) struct folding folding = {0};
+    TRY(folding_run(&folding, desk, &fold, &warnings, err));
+    wire_reply_begin(out, (const char *const *)warnings.texts.items, warnings.texts.count,
+                     folding.modules.count);
+    VECTOR_FOR (module, &folding.modules)
+        wire_reply_add(out, &module->symbols);
+    wire_folded_add(out, &folding.folded);
+    return STATUS_OK;
+}
+
+static enum status fold_json(const struct inquiry_desk *desk, struct bytes body, struct error *err,
+                             struct buffer *out)
+{
+    SCOPED(wire_json_request_deinit) struct wire_json_request json = {0};
+    TRY(wire_json_read_fold(body, err, &json));
+    SCOPED(folding_deinit) struct folding folding = {0};
+    TRY(folding_run(&folding, desk, &json.fold, &json.warnings, err));
+    SCOPED(wire_json_reply_deinit) struct wire_json_reply reply;
+    wire_json_reply_begin(&reply, &json, out);
+    VECTOR_FOR (module, &folding.modules)
+        TRY(wire_json_reply_add(&reply, &module->symbols, err));
+    return wire_json_reply_end(&reply, &folding.folded, err);
+}
+
+const struct batch_endpoint *batch_endpoint_at(const char *path)
+{
+    static const struct batch_endpoint endpoints[] = {
+        {WIRE_RESOLVE_PATH, resolve_binary, resolve_json},
+        {WIRE_FOLD_PATH, fold_binary, fold_json},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(endpoints); i++) {
+        if (strcmp(path, endpoints[i].path) == 0)
+            return &endpoints[i];
+    }
+    return NULL;
+}
+
+// `curl -d` calls every body a form. Binary ones start with "S", as no JSON can.
+static bool is_json(const struct batch *batch)
+{
+    const char *header = batch->content_type ? batch->content_type : "";
+    struct bytes type = text_trim((struct bytes){(const uint8_t *)header, strcspn(header, ";")});
+    if (text_equal_any_case(type, WIRE_CONTENT_TYPE))
+        return false;
+    return text_equal_any_case(type, WIRE_JSON_CONTENT_TYPE) ||
+           !bytes_start_with(batch->body, bytes_of("S"));
+}
+
+void batch_answer(const struct inquiry_desk *desk, const struct batch *batch,
+                  struct batch_reply *reply)
+{
+    bool json = is_json(batch);
+    adapter *answer = json ? batch->endpoint->json : batch->endpoint->binary;
+    struct error err;
+    reply->content_type = json ? WIRE_JSON_CONTENT_TYPE : WIRE_CONTENT_TYPE;
+    reply->status = answer(desk, batch->body, &err, &reply->body);
+    if (reply->status == STATUS_OK)
+        return;
+    buffer_deinit(&reply->body);
+    if (json) {
+        wire_json_add_error(&reply->body, err.message);
+    } else {
+        reply->content_type = BATCH_TEXT_TYPE;
+        buffer_printf(&reply->body, "%s\n", err.message);
+    }
 }

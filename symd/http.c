@@ -2,13 +2,13 @@
 
 #include "base/thread.h"
 #include "symd/batch.h"
+#include "wire/fold.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <sys/eventfd.h>
 
-#define BATCH_THREAD_LIMIT 128
 #define HEADER_LIMIT (16 * KIB)
 #define SILENCE_LIMIT_SECONDS 60
 #define SOCKET_BUFFER_SIZE (4 * MIB)
@@ -25,9 +25,8 @@ struct exchange {
     const struct port *port;
     struct evhttp_request *request;
     struct evbuffer *body;
-    enum status status;
-    struct error err;
-    struct buffer reply;
+    struct batch batch;
+    struct batch_reply reply;
 };
 
 typedef VECTOR(struct exchange *) exchange_list;
@@ -52,11 +51,16 @@ static void *checked(void *made)
     return made;
 }
 
-static void send_text(struct evhttp_request *request, int code, const char *text)
+static void set_content_type(struct evhttp_request *request, const char *type)
 {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    evhttp_add_header(headers, "Content-Type", "text/plain; charset=utf-8");
+    evhttp_add_header(headers, "Content-Type", type);
     evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+}
+
+static void send_text(struct evhttp_request *request, int code, const char *text)
+{
+    set_content_type(request, BATCH_TEXT_TYPE);
     if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
         evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", text);
     evhttp_send_reply(request, code, NULL, NULL);
@@ -67,28 +71,28 @@ static void exchange_destroy(const void *reply, size_t size, void *context)
     (void)reply, (void)size;
     struct exchange *exchange = context;
     exchange->port->http->open_exchanges--;
-    buffer_deinit(&exchange->reply);
+    buffer_deinit(&exchange->reply.body);
     free(exchange);
+}
+
+static int code_of(enum status status)
+{
+    return status == STATUS_OK           ? HTTP_OK
+           : status == STATUS_OVER_LIMIT ? HTTP_ENTITYTOOLARGE
+           : status == STATUS_USAGE      ? 403
+                                         : HTTP_BADREQUEST;
 }
 
 // If the client has left, libevent has kept the request for us, and frees it here.
 static void send_answer(struct exchange *exchange)
 {
     struct evhttp_request *request = exchange->request;
-    if (exchange->status != STATUS_OK) {
-        int code = exchange->status == STATUS_OVER_LIMIT ? HTTP_ENTITYTOOLARGE
-                   : exchange->status == STATUS_USAGE    ? 403
-                                                         : HTTP_BADREQUEST;
-        send_text(request, code, exchange->err.message);
-        exchange_destroy(NULL, 0, exchange);
-        return;
-    }
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
-                      WIRE_CONTENT_TYPE);
-    if (evbuffer_add_reference(evhttp_request_get_output_buffer(request), exchange->reply.data,
-                               exchange->reply.size, exchange_destroy, exchange) != 0)
+    const struct batch_reply *reply = &exchange->reply;
+    set_content_type(request, reply->content_type);
+    if (evbuffer_add_reference(evhttp_request_get_output_buffer(request), reply->body.data,
+                               reply->body.size, exchange_destroy, exchange) != 0)
         memory_exhausted();
-    evhttp_send_reply(request, HTTP_OK, NULL, NULL);
+    evhttp_send_reply(request, code_of(reply->status), NULL, NULL);
 }
 
 static void on_wakeup(evutil_socket_t fd, short events, void *context)
@@ -112,20 +116,25 @@ static void answer(struct job *job)
     AUTO_FREE uint8_t *body = memory_resize(NULL, size, 1);
     evbuffer_remove(exchange->body, body, size);
     evbuffer_free(exchange->body);
-    exchange->status =
-        batch_answer(http->setup.resolver, http->setup.sources, exchange->port->is_owner,
-                     (struct bytes){body, size}, &exchange->err, &exchange->reply);
+    exchange->batch.body = (struct bytes){body, size};
+    struct inquiry_desk desk = {http->setup.resolver, http->setup.sources,
+                                exchange->port->is_owner};
+    batch_answer(&desk, &exchange->batch, &exchange->reply);
     LOCK_SCOPE(&http->lock);
     VECTOR_PUSH(&http->answered, exchange);
     eventfd_write(http->wakeup, 1);
 }
 
-static void accept_batch(const struct port *port, struct evhttp_request *request)
+static void accept_batch(const struct port *port, const struct batch_endpoint *endpoint,
+                         struct evhttp_request *request)
 {
     struct exchange *exchange = NEW(struct exchange);
     exchange->job.run = answer;
     exchange->port = port;
     exchange->request = request;
+    exchange->batch.endpoint = endpoint;
+    exchange->batch.content_type =
+        evhttp_find_header(evhttp_request_get_input_headers(request), "Content-Type");
     exchange->body = checked(evbuffer_new());
     evbuffer_add_buffer(exchange->body, evhttp_request_get_input_buffer(request));
     port->http->open_exchanges++;
@@ -147,6 +156,7 @@ static void on_request(struct evhttp_request *request, void *context)
     http->last_request_time = monotonic_now();
     const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    const struct batch_endpoint *endpoint = path ? batch_endpoint_at(path) : NULL;
     const char *build = evhttp_find_header(headers, WIRE_BUILD_HEADER);
     if (port->is_owner && http->setup.on_other_build && build &&
         strcmp(build, http->setup.build) != 0)
@@ -154,8 +164,9 @@ static void on_request(struct evhttp_request *request, void *context)
 
     if (http->is_leaving) {
         send_text(request, WIRE_HTTP_GIVING_WAY, "the daemon is leaving");
-    } else if (!path || strcmp(path, WIRE_RESOLVE_PATH) != 0) {
-        send_text(request, HTTP_NOTFOUND, "symd serves POST " WIRE_RESOLVE_PATH);
+    } else if (!endpoint) {
+        send_text(request, HTTP_NOTFOUND,
+                  "symd serves POST " WIRE_RESOLVE_PATH " and " WIRE_FOLD_PATH);
     } else if (evhttp_request_get_command(request) != EVHTTP_REQ_POST) {
         evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "POST");
         send_text(request, HTTP_BADMETHOD, "use POST");
@@ -163,7 +174,7 @@ static void on_request(struct evhttp_request *request, void *context)
         // Any site that the user visits could otherwise post to a loopback port.
         send_text(request, 403, "web pages cannot use this daemon");
     } else {
-        accept_batch(port, request);
+        accept_batch(port, endpoint, request);
     }
 }
 
@@ -171,7 +182,7 @@ struct http *http_create(const struct http_setup *setup)
 {
     struct http *http = NEW(struct http);
     http->setup = *setup;
-    http->batches = queue_create(BATCH_THREAD_LIMIT);
+    http->batches = queue_create(INQUIRY_THREAD_LIMIT);
     http->last_request_time = monotonic_now();
     pthread_mutex_init(&http->lock, NULL);
     http->wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);

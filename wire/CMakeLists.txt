@@ -1,5 +1,9 @@
 symd_layer(wire
   SOURCES
+    fold.c
+    json_answer.c
+    json_reply.c
+    json_request.c
     local.c
     reply.c
     request.c

@@ -1,4 +1,4 @@
-// The pieces that requests and replies share. docs/daemon.md describes the format.
+// The pieces that requests and replies share. docs/http.md describes the format.
 #pragma once
 
 #include "base/buffer.h"
@@ -19,10 +19,18 @@ static inline MUST_USE enum status wire_take_header(struct cursor *in, const cha
     bool has_magic = bytes_equal(cursor_bytes(in, 4), bytes_of(magic));
     uint32_t version = cursor_u32(in);
     if (!has_magic || in->overrun)
-        return FAIL(err, STATUS_MALFORMED, "the body is not a symd batch");
+        return FAIL(err, STATUS_MALFORMED, "the body is not a symd batch that starts with %s",
+                    magic);
     if (version != WIRE_VERSION)
         return FAIL(err, STATUS_UNSUPPORTED, "the batch has format version %u, not %u", version,
                     WIRE_VERSION);
+    return STATUS_OK;
+}
+
+static inline MUST_USE enum status wire_take_end(const struct cursor *in, struct error *err)
+{
+    if (in->overrun || cursor_left(in) > 0)
+        return FAIL(err, STATUS_MALFORMED, "the batch is cut short or has bytes left over");
     return STATUS_OK;
 }
 

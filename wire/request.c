@@ -98,9 +98,7 @@ enum status wire_request_decode(struct bytes body, struct arena *arena, struct e
     for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++)
         request->environment.items[i] = wire_take_text(&in);
     TRY(take_modules(&in, arena, err, request));
-    if (in.overrun || cursor_left(&in) > 0)
-        return FAIL(err, STATUS_MALFORMED, "the batch is cut short or has bytes left over");
-    return STATUS_OK;
+    return wire_take_end(&in, err);
 }
 
 bool wire_request_names_places(const struct wire_request *request)

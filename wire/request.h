@@ -16,7 +16,7 @@
 #define WIRE_ADDRESS_LIMIT ((size_t)16000000)
 #define WIRE_FILE_LIMIT ((size_t)64) // For one module.
 #define WIRE_REQUEST_LIMIT (160 * MIB)
-#define WIRE_WAIT_LIMIT_MS 1000
+#define WIRE_WAIT_LIMIT_MS 60000
 
 struct wire_file {
     const char *path, *member;

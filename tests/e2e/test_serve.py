@@ -1,13 +1,11 @@
 """`symd serve`: its settings, and what its port accepts."""
 
 import struct
-from collections.abc import Mapping
-from contextlib import closing
-from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 
+from support.api import send
 from support.daemon import ask, serve
 from support.game import GAME, Game, pdb_of
 from support.program import Program
@@ -23,19 +21,6 @@ def url(symd: Program, server: SymbolServer) -> str:
     listening = serve(symd, "--listen", "127.0.0.1:0")
     del symd.env["_NT_SYMBOL_PATH"]
     return listening
-
-
-def send(
-    url: str,
-    body: bytes,
-    request: str = "POST /v1/resolve",
-    headers: Mapping[str, str] | None = None,
-) -> tuple[int, bytes]:
-    method, path = request.split()
-    with closing(HTTPConnection(url.removeprefix("http://"), timeout=30)) as connection:
-        connection.request(method, path, body, dict(headers or {}))
-        response = connection.getresponse()
-        return response.status, response.read()
 
 
 def batch(symbol_path: str = "", file: str = "", name: str = GAME.pdb_name) -> bytes:
@@ -87,7 +72,7 @@ def test_bad_requests_are_refused_and_harm_nothing(symd: Program, url: str) -> N
     good = batch()
     assert {send(url, good[:size])[0] for size in range(len(good))} == {400}
     assert send(url, good + b"\0")[0] == 400
-    assert send(url, b'{"modules": []}') == (400, b"the body is not a symd batch\n")
+    assert send(url, b"SYMBOLS") == (400, b"the body is not a symd batch that starts with SYMQ\n")
     assert b"format version 9" in send(url, b"SYMQ\x09" + good[5:])[1]
     assert send(url, b"", headers={"Content-Length": str(1 << 30)})[0] == 413
     assert send(url, good, headers={"Origin": "null"})[0] == 403

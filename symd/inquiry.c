@@ -1,0 +1,87 @@
+#include "symd/inquiry.h"
+
+#include <stdatomic.h>
+
+// A request holds its thread while it waits. Past this many long waits the next ones are cut short,
+// so that threads are left for what is cached.
+#define LONG_WAIT_LIMIT (INQUIRY_THREAD_LIMIT / 2)
+#define SHORT_WAIT SECOND
+
+static struct sources *sources_for(const struct wire_request *request, struct sources *own)
+{
+    const char *const *items = request->environment.items;
+    if (*items[ENVIRONMENT_SYMBOL_PATH] || *items[ENVIRONMENT_ALT_SYMBOL_PATH])
+        return sources_create(&request->environment);
+    return sources_retain(own);
+}
+
+static void await_searches(const struct inquiry *inquiry)
+{
+    static atomic_uint long_waits;
+    int64_t time = inquiry->request->wait_ms * MILLISECOND;
+    bool is_long = time > SHORT_WAIT;
+    if (is_long && long_waits++ >= LONG_WAIT_LIMIT)
+        time = SHORT_WAIT;
+    resolver_wait(inquiry->desk->resolver, inquiry->tickets, inquiry->module_count,
+                  deadline_in(time));
+    long_waits -= is_long;
+}
+
+enum status inquiry_open(const struct inquiry_desk *desk, const struct wire_request *request,
+                         struct error *err, struct inquiry *inquiry)
+{
+    if (!desk->is_owner && wire_request_names_places(request))
+        return FAIL(err, STATUS_USAGE, "a request over TCP cannot name a path, URL or proxy");
+    struct sources *sources = sources_for(request, desk->sources);
+    *inquiry = (struct inquiry){
+        .desk = desk,
+        .request = request,
+        .sources = sources,
+        .tickets = NEW_ARRAY(struct ticket *, request->module_count),
+        .module_count = request->is_announcement ? 0 : request->module_count,
+        .warnings = sources->path.warnings.items,
+        .warning_count = sources == desk->sources ? 0 : sources->path.warnings.count,
+    };
+    resolver_begin(desk->resolver, request, sources, inquiry->tickets);
+    await_searches(inquiry);
+    return STATUS_OK;
+}
+
+void inquiry_close(struct inquiry *inquiry)
+{
+    if (!inquiry->desk)
+        return;
+    resolver_release(inquiry->desk->resolver, inquiry->tickets, inquiry->request->module_count);
+    free(inquiry->tickets);
+    sources_release(&inquiry->sources);
+}
+
+static void describe_unfinished(const struct resolver *resolver,
+                                const struct attempt_progress *progress, struct answers *answers)
+{
+    bool stopped = resolver_is_stopped(resolver);
+    AUTO_FREE char *detail =
+        memory_printf("%s%s", stopped ? "the daemon was stopped while " : "", progress->text);
+    answers_init_empty(answers, stopped ? SYMBOLS_UNREACHABLE : SYMBOLS_PENDING, detail);
+    answers->symbols.stage = progress->stage;
+    answers->symbols.bytes_received = progress->bytes_received;
+    answers->symbols.bytes_expected = progress->bytes_expected;
+}
+
+void inquiry_answer(const struct inquiry *inquiry, size_t nth, struct answers *answers)
+{
+    struct resolver *resolver = inquiry->desk->resolver;
+    const struct wire_module *module = &inquiry->request->modules[nth];
+    struct attempt_progress progress;
+    const struct search_outcome *outcome =
+        resolver_collect(resolver, inquiry->tickets[nth], &progress);
+    if (!outcome) {
+        describe_unfinished(resolver, &progress, answers);
+    } else if (outcome->status == SYMBOLS_FOUND) {
+        answers_init(answers, cached_index_reader(outcome->index), module->addresses,
+                     module->address_count, outcome->detail);
+        answers->symbols.shortfall = outcome->shortfall;
+    } else {
+        answers_init_empty(answers, outcome->status, outcome->detail);
+    }
+}
