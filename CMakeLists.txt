@@ -57,5 +57,6 @@ endforeach()
 
 if(SYMD_TESTS)
   enable_testing()
+  add_subdirectory(tests/library)
   add_subdirectory(tests/unit)
 endif()

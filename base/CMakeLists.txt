@@ -11,6 +11,7 @@ symd_layer(base
     json_reader.c
     map.c
     memory.c
+    memory_policy.c
     parallel.c
     pool.c
     process.c

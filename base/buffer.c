@@ -9,6 +9,17 @@ void buffer_deinit(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
+bool buffer_try_reserve(struct buffer *buffer, size_t extra)
+{
+    if (buffer->size + extra <= buffer->capacity)
+        return true;
+    size_t capacity = MAX(buffer->size + extra, buffer->capacity * 2);
+    uint8_t *data = memory_try_resize(buffer->data, capacity, 1);
+    if (data)
+        *buffer = (struct buffer){data, buffer->size, capacity};
+    return data != NULL;
+}
+
 static inline void add_digits(struct buffer *buffer, uint64_t value, unsigned base)
 {
     size_t length = 1;

@@ -18,6 +18,9 @@ static inline uint8_t *buffer_reserve(struct buffer *buffer, size_t extra)
     return buffer->data + buffer->size;
 }
 
+/** The same for libsymd, whose host must outlive a lack of memory. */
+MUST_USE bool buffer_try_reserve(struct buffer *buffer, size_t extra);
+
 static inline void buffer_add(struct buffer *buffer, const void *data, size_t size)
 {
     if (size == 0)

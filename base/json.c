@@ -110,17 +110,22 @@ void json_real(struct json_writer *writer, const char *key, double value, int de
     write_scratch_as_number(writer);
 }
 
-void json_add_quoted(struct buffer *out, const char *clean_text)
+void json_add_quoted(struct buffer *out, struct bytes clean_text)
 {
-    buffer_add_u8(out, '"');
+    uint8_t *to = buffer_reserve(out, 2 * clean_text.size + 2);
+    *to++ = '"';
     // Clean text has no control characters, so only these two need an escape.
-    for (const char *at = clean_text;; at++) {
-        size_t plain = strcspn(at, "\"\\");
-        buffer_add(out, at, plain);
-        at += plain;
-        if (*at == '\0')
-            break;
-        buffer_add(out, (char[]){'\\', *at}, 2);
+    if (clean_text.size > 0 && !memchr(clean_text.data, '"', clean_text.size) &&
+        !memchr(clean_text.data, '\\', clean_text.size)) {
+        to = mempcpy(to, clean_text.data, clean_text.size);
+    } else {
+        for (size_t i = 0; i < clean_text.size; i++) {
+            uint8_t byte = clean_text.data[i];
+            *to = '\\';
+            to += (byte == '"') | (byte == '\\');
+            *to++ = byte;
+        }
     }
-    buffer_add_u8(out, '"');
+    *to++ = '"';
+    out->size = (size_t)(to - out->data);
 }

@@ -30,7 +30,7 @@ void json_real(struct json_writer *writer, const char *key, double value, int de
  *
  * Such output may fill an array that the writer has just opened, and will close next.
  */
-void json_add_quoted(struct buffer *out, const char *clean_text);
+void json_add_quoted(struct buffer *out, struct bytes clean_text);
 
 /** Comes before each item of an array in such output. */
 static inline void json_add_separator(struct buffer *out)

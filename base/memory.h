@@ -8,11 +8,15 @@
 #include <stdlib.h>
 
 #define MEMORY_EXIT_STATUS 71
+#define MEMORY_HUGE_BLOCK_SIZE (4 * MIB)
 
 #define RETURNS_NONNULL __attribute__((returns_nonnull, warn_unused_result))
 
 /** Says so on standard error and ends the process with MEMORY_EXIT_STATUS. */
 _Noreturn void memory_exhausted(void);
+
+/** Called for each new block of MEMORY_HUGE_BLOCK_SIZE or more. */
+void memory_prepare_huge_block(void *block, size_t size);
 
 /**
  * Serves the next allocations from huge pages. A short command that fills many small tables
@@ -25,6 +29,9 @@ RETURNS_NONNULL void *memory_zeroed(size_t count, size_t item_size);
 
 /** Grows or shrinks `block`, which may be NULL. New bytes are not initialised. */
 RETURNS_NONNULL void *memory_resize(void *block, size_t count, size_t item_size);
+
+/** The one call that may return NULL, leaving `block` as it was. For libsymd's big blocks. */
+MUST_USE void *memory_try_resize(void *block, size_t count, size_t item_size);
 
 RETURNS_NONNULL char *memory_copy_text(const char *text);
 RETURNS_NONNULL PRINTF_LIKE(1, 2) char *memory_printf(const char *format, ...);

@@ -95,10 +95,11 @@ void resolve_format_json(struct buffer *out, const struct resolved_address *reso
                                                            answer ? answer->offset : 0});
     const struct symd_frame *frame = answer ? answer->frame : NULL;
     for (size_t depth = frame ? depth_of(frame) : 0; frame; frame = frame->caller, depth--)
-        wire_json_answer_frame(out, depth, frame->function, frame->file, frame->line);
+        wire_json_answer_frame(out, depth, bytes_of(frame->function), bytes_of(frame->file),
+                               frame->line);
     wire_json_answer_begin_aliases(out);
     for (const char *const *alias = answer ? answer->aliases : NULL; alias && *alias; alias++)
-        wire_json_answer_alias(out, *alias);
+        wire_json_answer_alias(out, bytes_of(*alias));
     wire_json_answer_end(out);
     buffer_add_u8(out, '\n');
 }

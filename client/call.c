@@ -88,6 +88,11 @@ static enum status exchange(struct symd_client *client, struct wire_request *req
     if (!client->options.server)
         request->environment = client->environment;
     SCOPED(buffer_deinit) struct buffer encoded = {0};
+    size_t likely_size = 64 * KIB;
+    for (size_t i = 0; i < request->module_count; i++)
+        likely_size += request->modules[i].address_count * sizeof(uint64_t) + KIB;
+    if (!buffer_try_reserve(&encoded, likely_size))
+        return FAIL(err, STATUS_OVER_LIMIT, CLIENT_NO_MEMORY);
     wire_request_encode(request, &encoded);
     return transport_exchange(client, buffer_bytes(&encoded), deadline, err, body);
 }

@@ -5,6 +5,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#define OPTIONS_SIZE_LIMIT (4 * KIB)
+
 static const char *usable_program(struct arena *arena, const char *path)
 {
     AUTO_FREE char *real = realpath(path, NULL);
@@ -36,14 +38,28 @@ static enum status choose_server(struct symd_client *client, const char *url, st
     return STATUS_OK;
 }
 
+// An older caller's options lack the last fields, and a newer one's have some that we do not know.
+static enum status copy_options(const struct symd_options *given, struct error *err,
+                                struct symd_options *options)
+{
+    if (given->size == 0 || given->size > OPTIONS_SIZE_LIMIT ||
+        given->size % _Alignof(struct symd_options) != 0)
+        return FAIL(err, STATUS_USAGE, "set symd_options.size to sizeof(struct symd_options)");
+    for (size_t at = sizeof(*options); at < given->size; at++) {
+        if (((const uint8_t *)given)[at] != 0)
+            return FAIL(err, STATUS_UNSUPPORTED,
+                        "an option is set that needs a newer libsymd than " SYMD_VERSION);
+    }
+    memcpy(options, given, MIN(given->size, sizeof(*options)));
+    return STATUS_OK;
+}
+
 static enum status set_up(struct symd_client *client, const struct symd_options *given,
                           struct error *err)
 {
     struct symd_options *options = &client->options;
-    if (given && given->size < sizeof(given->size))
-        return FAIL(err, STATUS_USAGE, "set symd_options.size to sizeof(struct symd_options)");
     if (given)
-        memcpy(options, given, MIN(given->size, sizeof(*options)));
+        TRY(copy_options(given, err, options));
     if (getrandom(&client->asker, sizeof(client->asker), GRND_NONBLOCK) < 0)
         client->asker = (uint64_t)wall_clock_now() ^ (uint64_t)getpid() << 40;
     client->environment = environment_capture(&client->arena, options->symbol_path);

@@ -7,6 +7,8 @@
 
 #include <stdatomic.h>
 
+#define CLIENT_NO_MEMORY "this process lacks the memory for the batch; ask for fewer addresses"
+
 struct symd_client {
     struct arena arena;
     struct symd_options options; // With its text resolved and copied.

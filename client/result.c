@@ -1,6 +1,7 @@
 #include "client/result.h"
 
 #include "base/text.h"
+#include "client/client.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -46,10 +47,10 @@ void result_keep_body(struct symd_result *result, struct buffer *body)
     *body = (struct buffer){0};
 }
 
-// Big tables are written once from end to end, so they are not zeroed first.
+// Big tables are written once from end to end, so they are not zeroed first. May be NULL.
 static void *new_table(struct symd_result *result, size_t count, size_t item_size)
 {
-    VECTOR_PUSH(&result->blocks, memory_resize(NULL, count, item_size));
+    VECTOR_PUSH(&result->blocks, memory_try_resize(NULL, count, item_size));
     return result->blocks.items[result->blocks.count - 1];
 }
 
@@ -57,7 +58,7 @@ static const struct symd_frame *make_frames(struct symd_result *result,
                                             const struct wire_symbols *symbols)
 {
     struct symd_frame *frames = new_table(result, symbols->frame_count, sizeof(*frames));
-    for (size_t i = 0; i < symbols->frame_count; i++) {
+    for (size_t i = 0; frames && i < symbols->frame_count; i++) {
         const struct wire_frame *frame = &symbols->frames[i];
         struct bytes function = wire_string(symbols, frame->function);
         struct bytes file = wire_string(symbols, frame->file);
@@ -77,12 +78,14 @@ static const struct symd_answer *make_answers(struct symd_result *result,
                                               const struct wire_symbols *symbols)
 {
     const struct symd_frame *frames = make_frames(result, symbols);
-    const char **aliases = ARENA_ARRAY(&result->arena, const char *, symbols->alias_count);
-    for (size_t i = 0; i < symbols->alias_count; i++) {
-        if (symbols->aliases[i] != 0)
-            aliases[i] = (const char *)wire_string(symbols, symbols->aliases[i]).data;
-    }
+    const char **aliases = new_table(result, symbols->alias_count, sizeof(*aliases));
     struct symd_answer *answers = new_table(result, symbols->answer_count, sizeof(*answers));
+    if (!frames || !aliases || !answers)
+        return NULL;
+    for (size_t i = 0; i < symbols->alias_count; i++) {
+        uint32_t string = symbols->aliases[i];
+        aliases[i] = string ? (const char *)wire_string(symbols, string).data : NULL;
+    }
     for (size_t i = 0; i < symbols->answer_count; i++) {
         const struct wire_answer *answer = &symbols->answers[i];
         answers[i] = (struct symd_answer){
@@ -103,6 +106,8 @@ void result_set(struct symd_result *result, size_t nth, const struct wire_symbol
         .shortfall = (enum symd_status)symbols->shortfall,
         .answers = symbols->status == SYMBOLS_FOUND ? make_answers(result, symbols) : NULL,
     };
+    if (symbols->status == SYMBOLS_FOUND && !result->modules[nth].answers)
+        result_set_failed(result, nth, SYMD_OVER_LIMIT, CLIENT_NO_MEMORY);
 }
 
 void result_set_failed(struct symd_result *result, size_t nth, enum symd_status status,

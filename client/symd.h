@@ -1,7 +1,26 @@
 /**
  * libsymd: resolves addresses to function names and source lines through the symd daemon.
  *
- * Every call may be made from any thread, and none waits past the time that it is given.
+ * Threads. Any number of threads may use one client, and read one result, at once. Only destroying
+ * either must not overlap its use. No call is safe in a signal handler.
+ *
+ * Ownership. What you pass is copied or only read during the call, except the callbacks and their
+ * context, which must outlast the client. All that a result points to is its own, and lives until
+ * it is destroyed, even if its client is destroyed first.
+ *
+ * Deadlines. A call waits for downloads and indexing until its timeout. So that what is cached is
+ * answered even with a timeout of 0, the daemon has 0.5 s more for its reply, and 0.3 s for each
+ * million addresses. Starting a daemon is given at least 0.4 s.
+ *
+ * Memory. If a batch's addresses or answers do not fit, its modules are SYMD_OVER_LIMIT. If one of
+ * the small allocations fails, the library calls abort().
+ *
+ * The daemon. Unless a server is named, a call that finds no daemon for this user and cache folder
+ * runs `symd_options.program`, which detaches one and ends. A name without a slash is looked for on
+ * PATH when the client is created. If it cannot be run, modules are SYMD_UNREACHABLE.
+ *
+ * Your process. The library prints nothing, and changes no signal or allocator setting. The daemon
+ * inherits no descriptor. Starting it raises one SIGCHLD; you may ignore that, or reap the child.
  */
 #ifndef SYMD_H
 #define SYMD_H
@@ -26,7 +45,7 @@ enum symd_status {
     SYMD_MALFORMED,   /**< The file is damaged or cut short. */
     SYMD_MISMATCHED,  /**< The file belongs to another build. */
     SYMD_UNSUPPORTED, /**< The file is of a kind that symd does not read. */
-    SYMD_OVER_LIMIT,  /**< Reading the file took too much time or memory. */
+    SYMD_OVER_LIMIT,  /**< The file, or the batch, took too much time or memory. */
     SYMD_NO_IDENTITY, /**< The module came with neither an identity nor a file. */
 };
 
@@ -45,7 +64,11 @@ struct symd_progress {
     uint64_t bytes_downloaded, bytes_expected;
 };
 
-/** Zero it, set `size`, then set what you need. Each NULL takes the default in brackets. */
+/**
+ * Zero it, set `size`, then set what you need. Each NULL takes the default in brackets.
+ *
+ * Fields are only added at the end. An older library accepts newer ones as long as they are zero.
+ */
 struct symd_options {
     size_t size;             /**< sizeof(struct symd_options), so that fields can be added. */
     const char *symbol_path; /**< [_NT_ALT_SYMBOL_PATH, then _NT_SYMBOL_PATH] */
@@ -55,7 +78,7 @@ struct symd_options {
     bool offline;            /**< Contact no symbol server. */
     bool refresh;            /**< Ask again, once for each module, past remembered misses. */
 
-    /** Called on the waiting thread, several times a second. [nothing] */
+    /** Called on each waiting thread, several times a second. Neither may throw. [nothing] */
     void (*on_progress)(void *context, const struct symd_progress *progress);
     /** Called once for each remark on the symbol path, such as a skipped element. [nothing] */
     void (*on_warning)(void *context, const char *message);
@@ -103,8 +126,7 @@ struct symd_answer {
 /** What became of one module. */
 struct symd_symbols {
     enum symd_status status;
-    /** What happened, or the stage at which time ran out. If found: the sources passed over, or "".
-     */
+    /** What happened, or where time ran out. If found: the sources passed over, or "". */
     const char *detail;
     const struct symd_answer *answers; /**< One for each address; NULL unless found. */
     /**
@@ -121,23 +143,32 @@ struct symd_error {
 struct symd_client;
 struct symd_result;
 
-/** Copies the options and contacts nothing. Returns NULL and fills `error` if they are wrong. */
+/**
+ * Copies the options, reads the environment and contacts nothing. Either argument may be NULL.
+ *
+ * Returns NULL and fills `error` if the options are wrong.
+ */
 SYMD_API struct symd_client *symd_client_create(const struct symd_options *options,
                                                 struct symd_error *error);
+
+/** Leaves the daemon running. NULL is ignored. */
 SYMD_API void symd_client_destroy(struct symd_client *client);
 
 /**
  * Resolves a batch, waiting at most `timeout_ms` for downloads, indexing and the daemon.
  *
- * It always returns a result, in which each module has its answers or the reason why not.
+ * It always returns a result, in which each module has its answers or the reason why not. A batch
+ * holds at most 100,000 modules and 16 million addresses.
  */
 SYMD_API struct symd_result *symd_resolve(struct symd_client *client,
                                           const struct symd_module *modules, size_t module_count,
                                           int64_t timeout_ms);
 
-/** The outcome for the nth module of the batch, valid until the result is destroyed. */
+/** The outcome for the nth module of the batch, counted from 0; NULL past the last. */
 SYMD_API const struct symd_symbols *symd_result_symbols(const struct symd_result *result,
                                                         size_t nth);
+
+/** NULL is ignored. */
 SYMD_API void symd_result_destroy(struct symd_result *result);
 
 /**

@@ -20,6 +20,7 @@ struct post {
     CURL *handle;
     struct curl_slist *headers;
     struct buffer *reply;
+    bool lacks_memory;
 };
 
 static void post_deinit(struct post *post)
@@ -43,7 +44,9 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
         curl_easy_getinfo(post->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
     if (length > (curl_off_t)REPLY_LIMIT || post->reply->size > REPLY_LIMIT)
         return CURL_WRITEFUNC_ERROR;
-    buffer_reserve(post->reply, (size_t)MAX(length, 0));
+    post->lacks_memory = !buffer_try_reserve(post->reply, MAX((size_t)MAX(length, 0), size));
+    if (post->lacks_memory)
+        return CURL_WRITEFUNC_ERROR;
     buffer_add(post->reply, data, size);
     return size;
 }
@@ -76,6 +79,8 @@ static enum status post_send(struct post *post, struct error *err)
     curl_easy_setopt(post->handle, CURLOPT_HTTPHEADER, post->headers);
     post->reply->size = 0;
     CURLcode result = curl_easy_perform(post->handle);
+    if (post->lacks_memory || result == CURLE_OUT_OF_MEMORY)
+        return FAIL(err, STATUS_OVER_LIMIT, CLIENT_NO_MEMORY);
     if (result == CURLE_OPERATION_TIMEDOUT)
         return FAIL(err, STATUS_TIMED_OUT, "the daemon did not answer in time");
     if (result != CURLE_OK)

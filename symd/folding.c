@@ -167,6 +167,7 @@ static void sites_at(void *context, uint32_t module, size_t nth, stack_sites *si
     const struct wire_symbols *symbols = ((const struct wire_symbols **)context)[module];
     if (symbols->status != SYMBOLS_FOUND)
         return;
+    wire_symbols_read_ahead(symbols, nth);
     for (uint32_t number = symbols->answers[nth].frame; number != 0;) {
         const struct wire_frame *frame = &symbols->frames[number - 1];
         VECTOR_PUSH(sites, (struct stack_site){wire_string(symbols, frame->function),

@@ -13,7 +13,7 @@ void wire_json_answer_begin(struct buffer *out, const struct wire_json_answer *a
 {
     buffer_add_text(out, "{\"address\":");
     if (answer->bad_text)
-        json_add_quoted(out, answer->bad_text);
+        json_add_quoted(out, bytes_of(answer->bad_text));
     else
         add_hex(out, answer->address);
     buffer_add_text(out, ",\"quality\":\"");
@@ -26,8 +26,8 @@ void wire_json_answer_begin(struct buffer *out, const struct wire_json_answer *a
     buffer_add_text(out, ",\"frames\":[");
 }
 
-void wire_json_answer_frame(struct buffer *out, size_t depth, const char *function,
-                            const char *file, uint32_t line)
+void wire_json_answer_frame(struct buffer *out, size_t depth, struct bytes function,
+                            struct bytes file, uint32_t line)
 {
     json_add_separator(out);
     buffer_add_text(out, "{\"depth\":");
@@ -35,7 +35,7 @@ void wire_json_answer_frame(struct buffer *out, size_t depth, const char *functi
     buffer_add_text(out, ",\"function\":");
     json_add_quoted(out, function);
     buffer_add_text(out, ",\"file\":");
-    if (*file)
+    if (file.size > 0)
         json_add_quoted(out, file);
     else
         buffer_add_text(out, "null");
@@ -52,7 +52,7 @@ void wire_json_answer_begin_aliases(struct buffer *out)
     buffer_add_text(out, "],\"aliases\":[");
 }
 
-void wire_json_answer_alias(struct buffer *out, const char *function)
+void wire_json_answer_alias(struct buffer *out, struct bytes function)
 {
     json_add_separator(out);
     json_add_quoted(out, function);

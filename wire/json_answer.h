@@ -17,10 +17,10 @@ struct wire_json_answer {
 void wire_json_answer_begin(struct buffer *out, const struct wire_json_answer *answer);
 
 /** An empty file and line 0 are written as null. */
-void wire_json_answer_frame(struct buffer *out, size_t depth, const char *function,
-                            const char *file, uint32_t line);
+void wire_json_answer_frame(struct buffer *out, size_t depth, struct bytes function,
+                            struct bytes file, uint32_t line);
 
 /** Comes between the frames and the aliases, whether or not there are any. */
 void wire_json_answer_begin_aliases(struct buffer *out);
-void wire_json_answer_alias(struct buffer *out, const char *function);
+void wire_json_answer_alias(struct buffer *out, struct bytes function);
 void wire_json_answer_end(struct buffer *out);

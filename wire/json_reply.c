@@ -30,11 +30,6 @@ static enum status check_size(const struct buffer *out, struct error *err)
                 WIRE_JSON_REPLY_LIMIT / GIB);
 }
 
-static const char *string_text(const struct wire_symbols *symbols, uint32_t string)
-{
-    return (const char *)wire_string(symbols, string).data;
-}
-
 static void add_frames(struct buffer *out, const struct wire_symbols *symbols, uint32_t innermost)
 {
     size_t depth = 0;
@@ -42,8 +37,8 @@ static void add_frames(struct buffer *out, const struct wire_symbols *symbols, u
         depth++;
     for (uint32_t at = innermost; at != 0; at = symbols->frames[at - 1].caller) {
         const struct wire_frame *frame = &symbols->frames[at - 1];
-        wire_json_answer_frame(out, --depth, string_text(symbols, frame->function),
-                               string_text(symbols, frame->file), frame->line);
+        wire_json_answer_frame(out, --depth, wire_string(symbols, frame->function),
+                               wire_string(symbols, frame->file), frame->line);
     }
 }
 
@@ -74,7 +69,7 @@ static void add_answer(struct wire_json_reply *reply, const struct wire_symbols 
     add_frames(out, symbols, answer.frame);
     wire_json_answer_begin_aliases(out);
     for (uint32_t at = answer.aliases; at != 0 && symbols->aliases[at - 1] != 0; at++)
-        wire_json_answer_alias(out, string_text(symbols, symbols->aliases[at - 1]));
+        wire_json_answer_alias(out, wire_string(symbols, symbols->aliases[at - 1]));
     wire_json_answer_end(out);
 }
 
@@ -93,6 +88,7 @@ enum status wire_json_reply_add(struct wire_json_reply *reply, const struct wire
     if (!reply->request->is_fold) {
         json_open_array(writer, "answers");
         for (size_t i = 0; i < module->address_count; i++) {
+            wire_symbols_read_ahead(symbols, i);
             add_answer(reply, symbols, module->addresses[i], i);
             TRY(check_size(reply->out, err));
         }
@@ -115,7 +111,7 @@ static enum status add_stacks(struct buffer *out, const struct wire_folded *fold
             size_t soon = MIN(at + PREFETCH_DISTANCE, folded->frames.count - 1);
             __builtin_prefetch(folded->labels.items[folded->frames.items[soon]]);
             json_add_separator(out);
-            json_add_quoted(out, folded->labels.items[folded->frames.items[at]]);
+            json_add_quoted(out, bytes_of(folded->labels.items[folded->frames.items[at]]));
             TRY(check_size(out, err));
         }
         buffer_add_text(out, "]}");

@@ -5,6 +5,8 @@
 
 #define MAGIC "SYMR"
 #define LEAST_MODULE_SIZE 40
+#define READ_AHEAD_ANSWERS 64
+#define READ_AHEAD_FRAMES 512
 
 static void add_clean_text(struct buffer *out, const char *text)
 {
@@ -103,4 +105,29 @@ enum status wire_reply_decode(struct bytes body, struct arena *arena, struct err
     if (in.overrun || cursor_left(&in) > 0)
         return FAIL(err, STATUS_MALFORMED, "the reply is damaged");
     return STATUS_OK;
+}
+
+void wire_symbols_read_ahead(const struct wire_symbols *symbols, size_t nth)
+{
+    if (nth % READ_AHEAD_ANSWERS != 0)
+        return;
+    // Breadth first, so that each frame has been loading for a while when its turn comes.
+    const struct wire_frame *frames[READ_AHEAD_FRAMES];
+    size_t count = 0;
+    for (size_t i = nth; i < MIN(nth + READ_AHEAD_ANSWERS, symbols->answer_count); i++) {
+        if (symbols->answers[i].frame != 0)
+            __builtin_prefetch(frames[count++] = &symbols->frames[symbols->answers[i].frame - 1]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (frames[i]->function != 0)
+            __builtin_prefetch(&symbols->string_ends[frames[i]->function - 1]);
+        if (frames[i]->caller != 0 && count < READ_AHEAD_FRAMES)
+            __builtin_prefetch(frames[count++] = &symbols->frames[frames[i]->caller - 1]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct bytes function = wire_string(symbols, frames[i]->function);
+        __builtin_prefetch(function.data);
+        __builtin_prefetch(function.data + function.size);
+        __builtin_prefetch(wire_string(symbols, frames[i]->file).data);
+    }
 }

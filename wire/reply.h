@@ -63,6 +63,12 @@ void wire_reply_add(struct buffer *out, const struct wire_symbols *symbols);
 MUST_USE enum status wire_reply_decode(struct bytes body, struct arena *arena, struct error *err,
                                        struct wire_reply *reply);
 
+/**
+ * For a reader that takes the answers in order: call it before each. Frames and strings lie far
+ * apart, so it loads those of the next few answers side by side.
+ */
+void wire_symbols_read_ahead(const struct wire_symbols *symbols, size_t nth);
+
 /** A NUL follows the bytes. */
 static inline struct bytes wire_string(const struct wire_symbols *symbols, uint32_t string)
 {
