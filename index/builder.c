@@ -2,8 +2,8 @@
 #include "index/builder.h"
 
 #include "base/parallel.h"
-#include "base/text.h"
 #include "base/search.h"
+#include "base/text.h"
 #include "index/draft.h"
 
 #include <stdatomic.h>
@@ -48,7 +48,7 @@ void index_builder_destroy(struct index_builder **builder)
     *builder = NULL;
 }
 
-void *draft_keep(struct draft_memory *memory, const void *data, size_t size)
+void *draft_take(struct draft_memory *memory, size_t size)
 {
     if (size == 0)
         return NULL;
@@ -61,11 +61,16 @@ void *draft_keep(struct draft_memory *memory, const void *data, size_t size)
         memory->free = memory_resize(NULL, memory->free_size, 1);
         VECTOR_PUSH(&memory->blocks, memory->free);
     }
-    uint8_t *copy = memory->free;
+    uint8_t *room = memory->free;
     memory->free += taken;
     memory->free_size -= taken;
     pthread_mutex_unlock(&memory->lock);
-    return memcpy(copy, data, size);
+    return room;
+}
+
+void *draft_keep(struct draft_memory *memory, const void *data, size_t size)
+{
+    return size == 0 ? NULL : memcpy(draft_take(memory, size), data, size);
 }
 
 void index_builder_set_id(struct index_builder *builder, const struct debug_id *id)
@@ -134,7 +139,7 @@ static int compare_pieces(const void *left_piece, const void *right_piece, void 
                                      : COMPARE(left->first_row, right->first_row);
 }
 
-static void collect_pieces(struct index_builder *builder, size_t first_unit)
+void draft_collect_pieces(struct index_builder *builder, size_t first_unit)
 {
     size_t old_count = builder->pieces.count;
     bool is_sorted = true;
@@ -170,7 +175,7 @@ enum status index_builder_add_units(struct index_builder *builder, size_t count,
     for (size_t i = 0; i < PARALLEL_MAX_THREADS; i++)
         draft_unit_destroy(&reading.scratch[i]);
     TRY(reading.status);
-    collect_pieces(builder, reading.first_unit);
+    draft_collect_pieces(builder, reading.first_unit);
     return STATUS_OK;
 }
 

@@ -32,6 +32,15 @@ MUST_USE enum status index_builder_add_units(struct index_builder *builder, size
                                              index_unit_reader *read, void *context,
                                              struct error *err);
 
+/**
+ * The same in child processes, for a reader that threads cannot share. Each child has a copy of
+ * `context`, takes its units in rising order, and dies with the caller, which must have no other
+ * threads. A child that crashes fails the call, and one that runs out of memory ends the caller.
+ */
+MUST_USE enum status index_builder_add_units_in_processes(struct index_builder *builder,
+                                                          size_t count, index_unit_reader *read,
+                                                          void *context, struct error *err);
+
 /** A linker's name for an address, such as a public symbol or an export. */
 struct index_symbol {
     uint64_t address;

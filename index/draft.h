@@ -77,8 +77,12 @@ static inline struct bytes draft_string(const struct draft_unit *unit, uint32_t 
     return (struct bytes){unit->text + entry->offset, entry->size};
 }
 
-/** A copy that lives as long as the builder. */
+/** Room, or a copy, that lives as long as the builder. */
+void *draft_take(struct draft_memory *memory, size_t size);
 void *draft_keep(struct draft_memory *memory, const void *data, size_t size);
+
+/** Sorts the pieces of the units from `first_unit` on into those of the builder. */
+void draft_collect_pieces(struct index_builder *builder, size_t first_unit);
 
 struct index_unit *draft_unit_create(void);
 void draft_unit_destroy(struct index_unit **unit);

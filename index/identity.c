@@ -8,6 +8,8 @@
 
 #define GUID_DIGITS 32
 #define AGE_DIGITS 8
+#define FEWEST_BUILD_ID_DIGITS 8
+#define MOST_BUILD_ID_DIGITS 64
 #define LINK_TIME_DIGITS 8
 
 static struct debug_id pdb_id(uint64_t guid_high, uint64_t guid_low, uint32_t age)
@@ -26,7 +28,7 @@ struct debug_id debug_id_from_guid(const uint8_t guid[DEBUG_ID_GUID_SIZE], uint3
     return pdb_id(high, __builtin_bswap64(load_u64(guid + 8)), age);
 }
 
-bool debug_id_parse(struct bytes text, struct debug_id *id)
+static bool parse_pdb_id(struct bytes text, struct debug_id *id)
 {
     uint8_t digits[GUID_DIGITS + AGE_DIGITS];
     size_t count = 0;
@@ -44,6 +46,38 @@ bool debug_id_parse(struct bytes text, struct debug_id *id)
         !text_parse_hex((struct bytes){digits + GUID_DIGITS, count - GUID_DIGITS}, &age))
         return false;
     *id = pdb_id(high, low, (uint32_t)age);
+    return true;
+}
+
+static bool is_build_id(struct bytes text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (!isxdigit(text.data[i]))
+            return false;
+    }
+    bool is_pdb_id = text.size == GUID_DIGITS + AGE_DIGITS
+                         ? text_ends_with_any_case(text, "ffffffff")
+                         : text.size > GUID_DIGITS && text.size < GUID_DIGITS + AGE_DIGITS;
+    return !is_pdb_id && text.size % 2 == 0 && text.size >= FEWEST_BUILD_ID_DIGITS &&
+           text.size <= MOST_BUILD_ID_DIGITS;
+}
+
+struct debug_id debug_id_from_build_id(struct bytes build_id)
+{
+    struct debug_id id = {.kind = DEBUG_ID_ELF};
+    size_t size = MIN(build_id.size, MOST_BUILD_ID_DIGITS / 2);
+    for (size_t i = 0; i < size || !is_build_id(bytes_of(id.text)); i++)
+        snprintf(id.text + 2 * i, sizeof("00"), "%02x", i < size ? build_id.data[i] : 0);
+    return id;
+}
+
+bool debug_id_parse(struct bytes text, struct debug_id *id)
+{
+    if (!is_build_id(text))
+        return parse_pdb_id(text, id);
+    *id = (struct debug_id){.kind = DEBUG_ID_ELF};
+    for (size_t i = 0; i < text.size; i++)
+        id->text[i] = (char)tolower(text.data[i]);
     return true;
 }
 

@@ -5,14 +5,17 @@
 
 enum debug_id_kind {
     DEBUG_ID_NONE,
-    DEBUG_ID_PDB, // A GUID and an age.
-    DEBUG_ID_ELF,
+    DEBUG_ID_PDB,   // A GUID and an age.
+    DEBUG_ID_ELF,   // A build id.
     DEBUG_ID_IMAGE, // The code id of a PE image, when the image itself is what is wanted.
 };
 
 #define DEBUG_ID_GUID_SIZE 16
 
-/** Held as its canonical text: 32 upper-case digits, then the age in unpadded lower-case hex. */
+/**
+ * Held as its canonical text. For a PDB that is 32 upper-case digits, then the age in unpadded
+ * lower-case hex. A build id is in lower-case hex.
+ */
 struct debug_id {
     enum debug_id_kind kind;
     char text[68];
@@ -21,12 +24,19 @@ struct debug_id {
 /** `guid` is as stored in a PDB, an image or a trace. */
 struct debug_id debug_id_from_guid(const uint8_t guid[DEBUG_ID_GUID_SIZE], uint32_t age);
 
-/** Reads an id in any letter case, with or without a GUID's dashes and braces. */
+/** Zeros are added to an id that is too short for debug_id_parse(), or would pass for a PDB's. */
+struct debug_id debug_id_from_build_id(struct bytes build_id);
+
+/**
+ * Reads an id in any letter case. It is a PDB's if it has a GUID's dashes or braces, 33 to 39
+ * digits, or 40 that end in FFFFFFFF. Otherwise 4 to 32 whole bytes are a build id.
+ */
 MUST_USE bool debug_id_parse(struct bytes text, struct debug_id *id);
 
+/** The kinds are not compared, since a PDB's id with a huge age reads as a build id. */
 static inline bool debug_id_equal(const struct debug_id *left, const struct debug_id *right)
 {
-    return left->kind == right->kind && strcmp(left->text, right->text) == 0;
+    return strcasecmp(left->text, right->text) == 0;
 }
 
 /** The key of a PE image in a symbol store. */

@@ -2,12 +2,16 @@
 
 #include "base/text.h"
 #include "objfile/breakpad.h"
+#include "objfile/elf.h"
 #include "objfile/pe.h"
 #include "pdb/pdb.h"
 
 struct format {
     enum status (*identify)(struct bytes file, struct error *err, struct debug_id *id);
     enum status (*read)(struct bytes file, struct index_builder *builder, struct error *err);
+    // In place of `read`, for a format that refers to files near its own.
+    enum status (*read_at)(struct bytes file, const char *path, struct index_builder *builder,
+                           struct error *err);
 };
 
 static enum status recognise(struct bytes file, struct error *err, struct format *format)
@@ -18,13 +22,13 @@ static enum status recognise(struct bytes file, struct error *err, struct format
     if (bytes_start_with(start, bytes_of("<")))
         return FAIL(err, STATUS_MALFORMED, "it is a web page, not a symbol file");
     if (bytes_start_with(file, bytes_of("\177ELF")))
-        return FAIL(err, STATUS_UNSUPPORTED, "it is an ELF file, which symd does not read");
-    if (bytes_start_with(file, bytes_of("MZ")))
-        *format = (struct format){pe_identify, pe_read};
+        *format = (struct format){elf_identify, .read_at = elf_read};
+    else if (bytes_start_with(file, bytes_of("MZ")))
+        *format = (struct format){pe_identify, .read = pe_read};
     else if (breakpad_recognise(file))
-        *format = (struct format){breakpad_identify, breakpad_read};
+        *format = (struct format){breakpad_identify, .read = breakpad_read};
     else
-        *format = (struct format){pdb_identify, pdb_read};
+        *format = (struct format){pdb_identify, .read = pdb_read};
     return STATUS_OK;
 }
 
@@ -36,8 +40,8 @@ static enum status identify_image(struct bytes file, struct error *err, struct d
                                                   : FAIL(err, STATUS_MALFORMED, "it has no size");
 }
 
-enum status convert_to_index(struct bytes file, const struct debug_id *wanted, int fd,
-                             struct error *err)
+enum status convert_to_index(struct bytes file, const char *path, const struct debug_id *wanted,
+                             int fd, struct error *err)
 {
     struct format format;
     TRY(recognise(file, err, &format));
@@ -47,6 +51,6 @@ enum status convert_to_index(struct bytes file, const struct debug_id *wanted, i
         return FAIL(err, STATUS_MISMATCHED, "it is of another build: its id is %s, not %s",
                     id.kind == DEBUG_ID_NONE ? "missing" : id.text, wanted->text);
     SCOPED(index_builder_destroy) struct index_builder *builder = index_builder_create();
-    TRY(format.read(file, builder, err));
+    TRY(format.read ? format.read(file, builder, err) : format.read_at(file, path, builder, err));
     return index_builder_write(builder, fd, err);
 }

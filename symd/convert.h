@@ -6,5 +6,5 @@
 #include "index/identity.h"
 
 /** Writes the index to `fd`. Unless `wanted` is of DEBUG_ID_NONE, the file must have that id. */
-MUST_USE enum status convert_to_index(struct bytes file, const struct debug_id *wanted, int fd,
-                                      struct error *err);
+MUST_USE enum status convert_to_index(struct bytes file, const char *path,
+                                      const struct debug_id *wanted, int fd, struct error *err);

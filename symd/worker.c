@@ -32,7 +32,7 @@ static enum status perform(const struct task *task, struct error *err)
         file_unmap(&file);
         TRY(file_map(fd, err, &file));
     }
-    return convert_to_index(file, &task->id, PROCESS_PASSED_FD, err);
+    return convert_to_index(file, task->path, &task->id, PROCESS_PASSED_FD, err);
 }
 
 static void confine(const struct task *task)

@@ -8,7 +8,7 @@
   build_packages=(
     cmake ninja-build pkg-config gcc g++ libc6-dev ca-certificates
     libcurl4-openssl-dev libevent-dev libinih-dev libisal-dev liblmdb-dev libunistring-dev
-    libmspack-dev libxxhash-dev libyajl-dev libzip-dev libzstd-dev llvm-19-dev
+    libdwarf-dev libelf-dev libmspack-dev libxxhash-dev libyajl-dev libzip-dev libzstd-dev llvm-19-dev
   )
   sample_packages=(python3 clang-19 lld-19)
 }

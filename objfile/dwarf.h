@@ -1,0 +1,15 @@
+// Functions, inlined calls and lines from DWARF 2 to 5.
+#pragma once
+
+#include "objfile/dwarf_sections.h"
+#include "objfile/elf_symbols.h"
+
+struct dwarf_input {
+    const struct elf_file *file;
+    const struct elf_symbols *symbols;
+    const struct dwarf_sections *sections, *supplement;
+};
+
+/** Forks, so no other thread may be running. */
+MUST_USE enum status dwarf_read(const struct dwarf_input *input, struct index_builder *builder,
+                                struct error *err);
