@@ -6,7 +6,7 @@
   caller_folder=$PWD
   python=/usr/bin/python3 # Debian's, which sees Debian's modules.
   build_packages=(
-    cmake ninja-build pkg-config gcc g++ libc6-dev ca-certificates
+    cmake ninja-build make pkg-config gcc g++ libc6-dev ca-certificates
     libcurl4-openssl-dev libevent-dev libinih-dev libisal-dev liblmdb-dev libunistring-dev
     libdwarf-dev libelf-dev libmspack-dev libxxhash-dev libyajl-dev libzip-dev libzstd-dev llvm-19-dev
   )
