@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-#include <stdio.h>
+#include <float.h>
 #include <yajl/yajl_parse.h>
 
 struct reader {
@@ -206,9 +206,20 @@ enum status json_take_bool(const struct json_value *value, struct error *err, bo
     return STATUS_OK;
 }
 
+bool json_parse_count(const struct json_value *value, uint64_t *count)
+{
+    if (value->kind != JSON_NUMBER)
+        return false;
+    if (!text_ends_with_any_case(value->text, ".0"))
+        return text_parse_decimal(value->text, count);
+    // It has been a double, which past 2^53 has lost digits.
+    return text_parse_decimal((struct bytes){value->text.data, value->text.size - 2}, count) &&
+           *count >> DBL_MANT_DIG == 0;
+}
+
 enum status json_take_count(const struct json_value *value, struct error *err, uint64_t *count)
 {
-    if (value->kind == JSON_NUMBER && text_parse_decimal(value->text, count))
+    if (json_parse_count(value, count))
         return STATUS_OK;
     return FAIL(err, STATUS_MALFORMED, "expected a whole number from 0 to 2^64 - 1");
 }

@@ -54,5 +54,8 @@ MUST_USE enum status json_match_key(struct json_value *member, const char *const
                                     struct error *err, unsigned *nth);
 
 MUST_USE enum status json_take_bool(const struct json_value *value, struct error *err, bool *flag);
+
+/** These two read a whole number, such as 3 or 3.0. */
+MUST_USE bool json_parse_count(const struct json_value *value, uint64_t *count);
 MUST_USE enum status json_take_count(const struct json_value *value, struct error *err,
                                      uint64_t *count);

@@ -59,9 +59,8 @@ static const char *copy_clean(struct wire_json_request *json, struct bytes text)
 
 static bool parse_address(const struct json_value *value, uint64_t *address)
 {
-    return value->kind == JSON_TEXT
-               ? text_parse_hex(text_trim(value->text), address)
-               : value->kind == JSON_NUMBER && text_parse_decimal(value->text, address);
+    return value->kind == JSON_TEXT ? text_parse_hex(text_trim(value->text), address)
+                                    : json_parse_count(value, address);
 }
 
 static enum status on_address(void *context, struct json_value *value, struct error *err)
@@ -149,12 +148,13 @@ static enum status spoil_frame(struct wire_json_request *json, const struct json
 
 static enum status on_frame_part(void *context, struct json_value *value, struct error *err)
 {
+    (void)err;
     struct wire_json_request *json = context;
     struct wire_fold_frame *frame = LAST(&json->frames);
     if (value->nth == 0) {
         uint64_t module = WIRE_NO_MODULE;
         if (value->kind != JSON_NULL &&
-            (json_take_count(value, err, &module) != STATUS_OK || module >= WIRE_NO_MODULE))
+            (!json_parse_count(value, &module) || module >= WIRE_NO_MODULE))
             return spoil_frame(json, value, "a module is its place in the list, from 0, or null");
         frame->module = (uint32_t)module;
     } else if (value->nth == 1) {

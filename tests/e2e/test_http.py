@@ -16,6 +16,7 @@ from support.api import Json, encode_fold, identity, post_binary, post_json, sen
 from support.daemon import name_and_id, serve, wait_until
 from support.game import DRIVER, GAME, KERNEL, NTDLL, Game, pdb_of
 from support.pdb_writer import Inline, Line, Pdb
+from support.pe_writer import Export, Image
 from support.program import ROOT, Program
 from support.symbol_server import Gate, SymbolServer
 
@@ -136,14 +137,26 @@ def test_kinds_of_frames(url: str, post: Post) -> None:
     assert reply["warnings"] == ["stacks[3].frames[1]: there is no such module"]
 
 
+@both_encodings
+def test_an_image_without_its_pdb(url: str, server: SymbolServer, post: Post) -> None:
+    image = Image(exports=[Export("Present", 0x1000)])
+    server.publish(f"app.dll/{image.code_id}/app.dll", image.to_bytes())
+    listed = {"code_file": "app.dll", "code_id": image.code_id}
+    reply = post(url, "fold", {"modules": [listed], "stacks": [{"frames": [(0, 0x1000)]}]})
+
+    assert folded(reply) == {"app.dll!Present": 1}
+    (module,) = reply["modules"]
+    assert (module["status"], module["shortfall"]) == ("found", "not_found")
+
+
 def test_bad_addresses_and_modules_spare_the_rest(url: str) -> None:
-    bad = ["main", -1, 1.5, 2**64, None, [1, [2]], ""]
+    bad = ["main", -1, 1.5, 2.0**53, 2**64, None, [1, [2]], ""]
     modules = [
         identity(GAME, addresses=["1000", *bad, " 0X2004 "]),
         "game.pdb",
         identity(GAME, addresses=[0x1000], file="/etc/passwd"),
         identity(GAME, addresses=[0x1000], debug_id=7),
-        identity(NTDLL, addresses=["x", 0x1000], code_id=None),
+        identity(NTDLL, addresses=["x", 4096.0], code_id=None),
     ]
     reply = post_json(url, "resolve", {"modules": modules})
     game, text, unknown, mistyped, ntdll = reply["modules"]
