@@ -1,6 +1,8 @@
 #include "base/deadline.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "cli/addresses.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
@@ -14,6 +16,9 @@
 #include <unistd.h>
 
 #define FLUSH_SIZE (256 * KIB)
+
+// A batch is asked for in slices, so that the daemon works on some while another is printed.
+#define SLICE_SIZE 16384
 
 // Each call to a stuck daemon overruns its deadline, so input that is queued does without it for a
 // while.
@@ -33,7 +38,22 @@ struct session {
     struct address_batch batch;
     struct buffer out;
     enum symd_status last_status;
-    bool has_asked, is_incomplete, has_bad_address;
+    bool has_waited, has_asked, is_incomplete, has_bad_address;
+};
+
+/** Part of the batch. */
+struct slice {
+    size_t first, count;
+};
+
+/** Threads ask for their slices at once, then take turns to use the session and print. */
+struct turns {
+    struct session *session;
+    pthread_mutex_t lock; // Also guards the session's deadlines.
+    pthread_cond_t next_turn;
+    size_t current;
+    enum status status;
+    struct error *err;
 };
 
 static void session_deinit(struct session *session)
@@ -89,13 +109,13 @@ static void note_bad_address(struct session *session, struct resolved_address *r
     resolved->quality = "bad_address";
 }
 
-static enum status print(struct session *session, const struct symd_symbols *symbols,
-                         struct error *err)
+static enum status print(struct session *session, struct slice slice,
+                         const struct symd_symbols *symbols, struct error *err)
 {
     const struct address_batch *batch = &session->batch;
-    for (size_t i = 0; i < batch->addresses.count; i++) {
-        struct resolved_address resolved = {.address = batch->addresses.items[i],
-                                            .bad_text = batch->bad_texts.items[i]};
+    for (size_t i = 0; i < slice.count; i++) {
+        struct resolved_address resolved = {.address = batch->addresses.items[slice.first + i],
+                                            .bad_text = batch->bad_texts.items[slice.first + i]};
         if (resolved.bad_text) {
             note_bad_address(session, &resolved);
         } else if (!symbols->answers) {
@@ -138,27 +158,80 @@ static enum status check_symbols(struct session *session, const struct symd_symb
     return STATUS_OK;
 }
 
+// Returns NULL if there is no point in asking.
+static struct symd_result *ask(struct turns *turns, struct slice slice)
+{
+    struct session *session = turns->session;
+    struct deadline deadline;
+    {
+        LOCK_SCOPE(&turns->lock);
+        if (turns->status != STATUS_OK || !deadline_passed(session->next_ask))
+            return NULL;
+        deadline = deadline_in(session->wait_left);
+    }
+    struct symd_module module = session->module;
+    module.addresses = slice.count > 0 ? &session->batch.addresses.items[slice.first] : NULL;
+    module.address_count = slice.count;
+    struct symd_result *result =
+        symd_resolve(session->client, &module, 1, deadline_left_ms(deadline));
+    progress_clear();
+
+    enum symd_status status = symd_result_symbols(result, 0)->status;
+    LOCK_SCOPE(&turns->lock);
+    // Looking up addresses in symbols that are at hand is not waiting.
+    if (!session->has_waited || status != SYMD_FOUND)
+        session->wait_left = MIN(session->wait_left, deadline_left(deadline));
+    session->has_waited = true;
+    if (status == SYMD_PENDING && monotonic_now() - deadline.at > STUCK_OVERRUN)
+        session->next_ask = deadline_in(STUCK_PAUSE);
+    return result;
+}
+
+static enum status report(struct session *session, struct slice slice,
+                          const struct symd_result *result, struct error *err)
+{
+    if (!result)
+        return print(session, slice, &(struct symd_symbols){.status = SYMD_PENDING}, err);
+    const struct symd_symbols *symbols = symd_result_symbols(result, 0);
+    TRY(check_symbols(session, symbols, err));
+    return print(session, slice, symbols, err);
+}
+
+// Earlier slices were started first, and their calls have deadlines.
+static enum status wait_for_turn(struct turns *turns, size_t nth)
+{
+    LOCK_SCOPE(&turns->lock);
+    while (turns->current != nth)
+        pthread_cond_wait(&turns->next_turn, &turns->lock);
+    return turns->status;
+}
+
+static void resolve_slice(void *context, size_t nth, __attribute__((unused)) unsigned thread)
+{
+    struct turns *turns = context;
+    size_t first = nth * SLICE_SIZE;
+    struct slice slice = {first, MIN(turns->session->batch.addresses.count - first, SLICE_SIZE)};
+    struct symd_result *result = ask(turns, slice);
+    enum status status = wait_for_turn(turns, nth);
+    if (status == STATUS_OK)
+        status = report(turns->session, slice, result, turns->err);
+    symd_result_destroy(result);
+
+    LOCK_SCOPE(&turns->lock);
+    turns->status = status;
+    turns->current++;
+    pthread_cond_broadcast(&turns->next_turn);
+}
+
 static enum status resolve_batch(struct session *session, struct error *err)
 {
-    if (!deadline_passed(session->next_ask))
-        return print(session, &(struct symd_symbols){.status = SYMD_PENDING}, err);
-    session->module.addresses = session->batch.addresses.items;
-    session->module.address_count = session->batch.addresses.count;
-    struct deadline deadline = deadline_in(session->wait_left);
-    struct symd_result *result =
-        symd_resolve(session->client, &session->module, 1, deadline_left_ms(deadline));
-    progress_clear();
-    const struct symd_symbols *symbols = symd_result_symbols(result, 0);
-    // Looking up addresses in symbols that are at hand is not waiting.
-    if (!session->has_asked || symbols->status != SYMD_FOUND)
-        session->wait_left = deadline_left(deadline);
-    if (symbols->status == SYMD_PENDING && monotonic_now() - deadline.at > STUCK_OVERRUN)
-        session->next_ask = deadline_in(STUCK_PAUSE);
-    enum status status = check_symbols(session, symbols, err);
-    if (status == STATUS_OK)
-        status = print(session, symbols, err);
-    symd_result_destroy(result);
-    return status;
+    struct turns turns = {.session = session,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .next_turn = PTHREAD_COND_INITIALIZER,
+                          .err = err};
+    size_t count = howmany(session->batch.addresses.count, SLICE_SIZE);
+    parallel_for(MAX(count, 1), resolve_slice, &turns);
+    return turns.status;
 }
 
 static enum status resolve_input(struct session *session, struct error *err)
