@@ -12,6 +12,7 @@ symd_layer(pdb
     publics.c
     records.c
     sections.c
+    thunks.c
     types.c
     unwind.c
   USES index

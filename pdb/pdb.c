@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/parallel.h"
 #include "pdb/compiland.h"
+#include "pdb/thunks.h"
 
 #define PATHS_SIGNATURE 0xeffeeffe
 
@@ -74,32 +75,19 @@ static enum status read_compiland(void *context, size_t nth, unsigned thread,
     return STATUS_OK;
 }
 
-/** Names each trampoline after its target, so this comes after all the other names. */
 static enum status name_trampolines(void *context, __attribute__((unused)) size_t nth,
                                     __attribute__((unused)) unsigned thread,
-                                    struct index_unit *unit,
-                                    __attribute__((unused)) struct error *err)
+                                    struct index_unit *unit, struct error *err)
 {
     const struct reading *reading = context;
-    SCOPED(buffer_deinit) struct buffer name = {0};
-    for (size_t i = 0; i < reading->pdb.dbi.compilands.count; i++) {
-        VECTOR_FOR (trampoline, &reading->trampolines[i]) {
-            struct bytes target = index_builder_name_at(reading->builder, trampoline->target);
-            if (target.size == 0)
-                continue;
-            name.size = 0;
-            buffer_add_text(&name, DEMANGLE_THUNK_PREFIX);
-            buffer_add(&name, target.data, target.size);
-            index_unit_begin_function(unit,
-                                      (struct index_function){
-                                          .name = index_unit_add_string(unit, buffer_bytes(&name)),
-                                          .entry = trampoline->extent.address,
-                                          .quality = QUALITY_PUBLIC,
-                                      });
-            index_unit_add_piece(unit, trampoline->extent.address, trampoline->extent.size);
-            index_unit_end_function(unit);
-        }
+    const struct pdb_tables *pdb = &reading->pdb;
+    AUTO_VECTOR trampoline_list all = {0};
+    TRY(thunks_read_table(&pdb->msf, &pdb->dbi, &pdb->sections, err, &all));
+    for (size_t i = 0; i < pdb->dbi.compilands.count; i++) {
+        VECTOR_FOR (trampoline, &reading->trampolines[i])
+            VECTOR_PUSH(&all, *trampoline);
     }
+    thunks_add(&all, reading->builder, unit);
     return STATUS_OK;
 }
 

@@ -5,7 +5,6 @@
 
 #define S_PUB32 0x110e
 #define IS_FUNCTION 0x2
-#define HEADER_SIZE 28
 
 struct reading {
     const struct msf *msf;
@@ -54,10 +53,10 @@ static enum status read_address_map(struct reading *reading, struct error *err)
     if (stream == MSF_NO_STREAM)
         return STATUS_OK;
     struct bytes header, map;
-    TRY(msf_read(reading->msf, stream, 0, HEADER_SIZE, &copy, err, &header));
+    TRY(msf_read(reading->msf, stream, 0, PUBLICS_HEADER_SIZE, &copy, err, &header));
     uint64_t hash_size = load_u32(header.data);
     uint32_t map_size = load_u32(header.data + 4);
-    TRY(msf_read(reading->msf, stream, HEADER_SIZE + hash_size, map_size, &copy, err, &map));
+    TRY(msf_read(reading->msf, stream, PUBLICS_HEADER_SIZE + hash_size, map_size, &copy, err, &map));
     VECTOR_RESERVE(&reading->publics->symbols, map.size / 4);
     for (size_t at = 0; at + 4 <= map.size; at += 4)
         TRY(read_public(reading, load_u32(map.data + at), err));

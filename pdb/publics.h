@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "pdb/unwind.h"
 
+#define PUBLICS_HEADER_SIZE 28
+
 typedef VECTOR(struct index_symbol) symbol_list;
 
 struct publics {

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Literal, NamedTuple
 
-from bench.processes import DaemonWatch, daemon_cpu_seconds
+from support.processes import DaemonWatch, daemon_cpu_seconds
 from support.program import Argument, Program, Result
 
 TIMEOUT = 1800.0

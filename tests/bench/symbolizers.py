@@ -16,7 +16,7 @@ from urllib.parse import unquote, urlsplit
 
 from bench.harness import TIMEOUT, Context, Cost, SkippedError, measure
 from bench.inputs.symbol_files import SymbolFile
-from bench.processes import cpu_seconds, peak_mib
+from support.processes import cpu_seconds, peak_mib
 
 LIMIT = 30.0  # Seconds, after which a timed run of one of LLVM's tools is cut short.
 

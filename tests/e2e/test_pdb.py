@@ -121,6 +121,88 @@ def test_lines_merge_across_files_and_skip_markers(symd: Program) -> None:
     check(symd, Pdb().add_function("f", 0x1000, 0x20, lines), expected)
 
 
+def test_columns_are_skipped(symd: Program) -> None:
+    lines = [Line(0x1000, 1), Line(0x1004, 50, "other.h"), Line(0x1008, 3)]
+    pdb = Pdb(has_columns=True).add_function("f", 0x1000, 0x10, lines)
+    check(symd, pdb, {0x1000: "f:1", 0x1004: "f:50", 0x1008: "f:3"})
+
+
+# Opcodes with their operands, and the inlined function's line at some offsets. 0 is outside it.
+ANNOTATIONS = {
+    "code and line in one step": ("0b44 0b32 0402", {3: 0, 4: 3, 6: 2, 7: 2, 8: 0}),
+    "length before step": ("0c0204 0602 0c0308", {4: 1, 6: 0, 12: 2, 14: 2, 15: 0}),
+    "range ended by the next": ("0304 0602 0c0206", {4: 1, 9: 1, 10: 2, 12: 0}),
+    "length moves on": ("0304 0402 0304 0402", {5: 1, 6: 0, 9: 0, 10: 1, 12: 0}),
+    "long operands": ("06c0020000 038100 0401", {0xFF: 0, 0x100: 0x10001, 0x101: 0}),
+    "columns": ("0905 0a02 0d07 0304 0402", {4: 1, 6: 0}),
+}
+
+
+@pytest.mark.parametrize("call_count", [None, 0x0B0B0B0B])
+@pytest.mark.parametrize("case", ANNOTATIONS)
+def test_inline_annotations(symd: Program, case: str, call_count: int | None) -> None:
+    code, lines = ANNOTATIONS[case]
+    inline = Inline("g", [], annotations=bytes.fromhex(code), call_count=call_count)
+    expected = {0x1000 + at: f"g:{line} < f:9" if line else "f:9" for at, line in lines.items()}
+    check(symd, Pdb().add_function("f", 0x1000, 0x200, [Line(0x1000, 9)], [inline]), expected)
+
+
+def test_an_inlined_call_can_change_file(symd: Program, tmp_path: Path) -> None:
+    first = Inline("first", [(0x1000, 1, 1)], file="a.h")
+    second = Inline("second", [], file="b.h", annotations=bytes.fromhex("0304 0500 0302 0402"))
+    path = Pdb().add_function("f", 0x1000, 0x10, [], [first, second]).write(tmp_path / "app.pdb")
+    innermost = [frames[0] for frames in resolve(symd, path, [0x1005, 0x1006])]
+    assert [(f.function, f.file) for f in innermost] == [("second", "b.h"), ("second", "a.h")]
+
+
+def test_a_function_has_one_name_from_every_source(symd: Program) -> None:
+    inlines = [
+        Inline("{dtor}", [(0x1000, 1, 0)], member_of="Box<char * __ptr64>"),
+        Inline("f", [(0x1001, 1, 0)], namespace="?A0x1234abcd"),
+    ]
+    pdb = Pdb().add_function("main", 0x1000, 2, inlines=inlines)
+    pdb.add_function("Box<char *>::~Box", 0x2000, 1).add_public("??1?$Box@PEAD@@QEAA@XZ", 0x3000)
+    pdb.add_function("`anonymous namespace'::f", 0x2001, 1).add_public(
+        "?f@?A0x1234abcd@@YAXXZ", 0x3001
+    )
+    expected = {}
+    for nth, name in enumerate(["Box<char *>::~Box<char *>", "`anonymous namespace'::f"]):
+        expected |= {0x1000 + nth: f"{name} < main", 0x2000 + nth: name, 0x3000 + nth: name}
+    check(symd, pdb, expected)
+
+
+def test_a_funclet_is_a_function_of_its_own(symd: Program) -> None:
+    pdb = Pdb(machine=pdb_writer.ARM64).add_function("_f", 0x1000, 0x30)
+    pdb.add_function("`_f'::`1'::dtor$0", 0x1010, 0x10).add_public("_exit", 0x2000)
+    check(symd, pdb, {0x100F: "_f", 0x1010: "`_f'::`1'::dtor$0", 0x1020: "_f", 0x2000: "_exit"})
+
+
+@pytest.mark.parametrize("section", [0, 2, 0xFFFF])
+def test_a_public_in_no_section_is_skipped(symd: Program, section: int) -> None:
+    def move_second(streams: list[bytes]) -> None:
+        records = streams[pdb_writer.RECORDS_STREAM]
+        moved = records.replace(b"\1\0second", struct.pack("<H", section) + b"second")
+        streams[pdb_writer.RECORDS_STREAM] = moved
+
+    pdb = Pdb(edit_streams=move_second).add_public("first", 0x1000).add_public("second", 0x1010)
+    check(symd, pdb, {0x10: "", 0x1010: "first"})
+
+
+def test_old_x86_pdb_with_no_machine_and_unaligned_sections(symd: Program) -> None:
+    pdb = Pdb(machine=0, sections=[Section(".text", 0x580, 0x100), Section("PAGE", 0x680, 0x80)])
+    pdb.add_public("@first@8", 0x580).add_public("_second@4", 0x690)
+    check(symd, pdb, {0x67F: "first", 0x680: "", 0x690: "second", 0x700: ""})
+
+
+def test_the_index_does_not_depend_on_the_threads(symd: Program, tmp_path: Path) -> None:
+    path = sample().write(tmp_path / "app.pdb")
+    for threads in (1, 2, 7):
+        settings = {"SYMD_THREADS": str(threads), "SYMD_CACHE_DIR": f"{tmp_path}/cache{threads}"}
+        symd.run("resolve", path, "1000", env=settings)
+    first, second, third = (index.read_bytes() for index in tmp_path.glob("cache*/private/*"))
+    assert first == second == third
+
+
 def test_cold_code_belongs_to_its_parent(symd: Program) -> None:
     inline = Inline("log", [(0x1004, 2, 7), (0x5004, 2, 8)])
     lines = [Line(0x1000, 1), Line(0x5000, 2)]
@@ -169,6 +251,12 @@ def test_rearranged_image(symd: Program) -> None:
     check(symd, pdb, expected | {0x1000: "", 0x1830: "", 0x1860: ""})
 
 
+def test_inlined_calls_in_a_rearranged_image(symd: Program) -> None:
+    pdb = Pdb(omap=[(0x2000, 0x1010), (0x2010, 0x1000), (0x2020, 0)])
+    pdb.add_function("f", 0x1000, 0x20, [Line(0x1000, 1)], [Inline("g", [(0x100E, 4, 7)])])
+    check(symd, pdb, {0x2001: "g:7 < f:1", 0x2002: "f:1", 0x201D: "f:1", 0x201E: "g:7 < f:1"})
+
+
 def test_cold_code_of_a_public_in_a_rearranged_image(symd: Program) -> None:
     pdb = Pdb().add_public("parent", 0x1000).add_public(LITERAL, 0x1010, is_function=False)
     pdb.omap = [(0x2000, 0x1000), (0x2010, 0), (0x3000, 0x1010), (0x3020, 0)]
@@ -191,6 +279,12 @@ def test_incremental_thunk_is_named_after_its_target(symd: Program) -> None:
     pdb = Pdb().add_function("work", 0x2000, 0x10)
     pdb.compilands[0].trampolines = [(0x1005, 0x2000), (0x100A, 0x3000)]
     check(symd, pdb, {0x1009: "[thunk]:work", 0x100A: ""})
+
+
+def test_thunks_added_by_relinking_are_only_in_the_table(symd: Program) -> None:
+    pdb = Pdb(thunk_targets=[0x2000, 0x2010]).add_function("work", 0x2000, 0x10)
+    pdb.add_public("added", 0x2010).compilands[0].trampolines = [(0x1005, 0x2010)]
+    check(symd, pdb, {0x1004: "", 0x1005: "[thunk]:work", 0x100E: "[thunk]:added", 0x100F: ""})
 
 
 def test_lines_without_procedures_go_to_the_public(symd: Program) -> None:

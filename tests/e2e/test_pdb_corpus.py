@@ -52,15 +52,33 @@ def source_of(table: Path) -> Path:
     return pdb if pdb.exists() else pdb.with_suffix(".pd_")
 
 
+def respelled(name: str) -> str:
+    name = name.replace(")const __ptr64", ")const ").replace(" __ptr64", "")
+    name = re.sub(r"A0x[0-9a-f]{8}::", "`anonymous namespace'::", name)
+    return re.sub(r"(\w+)(<.*>)::(~?)\1$", r"\1\2::\3\1\2", name)
+
+
 def name_agrees(row: Row, name: str) -> bool:
     recorded = row["record_names"].split(" | ")
-    if name in (row["function"], *recorded):
+    if name in (row["function"], *map(respelled, recorded)):
         return True
     if "public" not in row["flags"].split(",") and "@" not in row["record_names"]:
         return False
     # The tables have the linker's name. Dumpers spell templates and made-up names their own way.
     stem = re.split("<|::`", name.removeprefix("[thunk]:"))[0]
     return bool(stem) and any(stem in spelling for spelling in (row["function"], *recorded))
+
+
+def call_agrees(call: str, frame: Frame) -> bool:
+    """The tables add parameters or leave the class out, and call a constructor `{ctor}`."""
+    function, _, position = call.rpartition(" @ ")
+    path, _, line = position.rpartition(":")
+    own_name = re.findall(r"[\w{}]+", function.partition("(")[0])[-1]
+    return (
+        frame.line == int(line)
+        and path.replace("\\", "/").endswith(frame.file.replace("\\", "/").rpartition("/")[2])
+        and (own_name in frame.function or own_name in ("{ctor}", "{dtor}"))
+    )
 
 
 def agrees(row: Row, frames: list[Frame]) -> bool:
@@ -74,11 +92,12 @@ def agrees(row: Row, frames: list[Frame]) -> bool:
         return True
     line = 0 if "hidden-line" in flags else int(row["line"] or 0)
     path = outer.file.replace("\\", "/")
-    calls = [int(call.rpartition(":")[2]) for call in row["inline_frames"].split(" | ") if call]
+    calls = [call for call in row["inline_frames"].split(" | ") if call]
     return (
         outer.line == line
         and ("file-rewritten" in flags or row["file"].replace("\\", "/").endswith(path))
-        and (not row["inline_depth"] or [frame.line for frame in inlined] == calls)
+        and (not row["inline_depth"] or len(inlined) == len(calls))
+        and all(map(call_agrees, calls, inlined))
     )
 
 
@@ -90,6 +109,33 @@ def test_names_lines_and_inlines(symd: Program, corpus: Path, table: str) -> Non
     answers = resolve(symd, pdb, (int(row["rva"], 16) for row in rows))
     assert rows
     assert [pair for pair in zip(rows, answers, strict=True) if not agrees(*pair)] == []
+
+
+def test_a_stripped_pdb_gives_the_same_names(symd: Program, corpus: Path) -> None:
+    addresses = range(0x1000, 0x80000, 5)
+    full = resolve(symd, corpus / "pdb/dump_syms/basic32.pd_", addresses)
+    stripped = resolve(symd, corpus / "pdb/dump_syms/basic32-min.pdb", addresses)
+    pairs = {
+        (record[-1].function, public[-1].function)
+        for record, public in zip(full, stripped, strict=True)
+        if record[-1].function and public[-1].function and record[-1].offset == public[-1].offset
+    }
+    differing = [pair for pair in pairs if pair[0] != pair[1]]
+    assert len(pairs) > 2000
+    assert len(differing) < len(pairs) / 100, differing
+
+
+def test_calls_inlined_across_compilands_have_names(symd: Program, corpus: Path) -> None:
+    answers = resolve(symd, corpus / "pdb/syzygy/test_dll_iltcg.dll.pdb", range(0x1000, 0x20000))
+    names = {frame.function for frames in answers for frame in frames[:-1]}
+    assert "Used::Used" in names
+    assert "" not in names
+
+
+def test_fastlink_pdb_has_lines_and_thunks(symd: Program, corpus: Path) -> None:
+    answers = resolve(symd, corpus / "pdb/symbolic/CppConsoleApp.pdb", range(0x11000, 0x18000))
+    found = {(frame.function, frame.quality) for (frame,) in answers}
+    assert {("main", "lines"), ("[thunk]:main", "public")} <= found
 
 
 def test_every_native_pdb_answers_under_its_key(

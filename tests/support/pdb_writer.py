@@ -24,7 +24,7 @@ FIRST_TYPE = 0x1000
 CODE_FLAGS, DATA_FLAGS = 0x60000020, 0x40000040
 
 S_END, S_PUB32, S_GPROC32, S_TRAMPOLINE, S_SEPCODE = 0x6, 0x110E, 0x1110, 0x112C, 0x1132
-S_INLINESITE, S_INLINESITE_END = 0x114D, 0x114E
+S_INLINESITE, S_INLINESITE_END, S_INLINESITE2 = 0x114D, 0x114E, 0x115D
 LF_STRUCTURE, LF_FUNC_ID, LF_MFUNC_ID, LF_STRING_ID = 0x1505, 0x1601, 0x1602, 0x1605
 DEBUG_S_LINES, DEBUG_S_FILECHKSMS, DEBUG_S_INLINEELINES = 0xF2, 0xF4, 0xF6
 
@@ -56,6 +56,8 @@ class Inline:
     namespace: str = ""
     member_of: str = ""
     inlines: Sequence["Inline"] = ()
+    annotations: bytes | None = None  # In place of `ranges`. The function starts on line 1.
+    call_count: int | None = None  # Profile-guided builds record one.
 
 
 @dataclass
@@ -114,9 +116,11 @@ class Pdb:
     scatter_pages: bool = False
     machine: int = X64
     sections: list[Section] = field(default_factory=lambda: [Section(".text", 0x1000, 0xFF000)])
+    has_columns: bool = False
     has_section_headers: bool = True  # Those of precompiled .NET images have only sizes.
     compilands: list[Compiland] = field(default_factory=lambda: [Compiland()])
     publics: list[Public] = field(default_factory=list)
+    thunk_targets: list[int] = field(default_factory=list)  # Of 5-byte jumps at offset 5 of .text.
     contributions: list[Contribution] = field(default_factory=list)
     unwind: list[Unwind] = field(default_factory=list)
     omap: list[tuple[int, int]] = field(default_factory=list)  # (final, original or 0), in order.
@@ -294,8 +298,10 @@ class _Encoder:
 
     def add_inlines(self, function: Function, inlines: Sequence[Inline], parent: int) -> None:
         for inline in inlines:
-            body = words([self.inlinee_id(inline)]) + _annotations(function, inline)
-            scope = self.open_scope(S_INLINESITE, parent, body)
+            counts = [] if inline.call_count is None else [inline.call_count]
+            body = words([self.inlinee_id(inline), *counts])
+            body += inline.annotations or _annotations(function, inline)
+            scope = self.open_scope(S_INLINESITE2 if counts else S_INLINESITE, parent, body)
             self.add_inlines(function, inline.inlines, scope)
             self.close_scope(scope, S_INLINESITE_END)
 
@@ -323,9 +329,10 @@ class _Encoder:
                 row = words([line.address - start, 0x80000000 | line.number])
                 by_file.setdefault(line.file, []).append(row)
         section, offset = self.locate(start)
-        body = struct.pack("<IHHI", offset, section, 0, size)
+        body = struct.pack("<IHHI", offset, section, self.pdb.has_columns, size)
         for path, rows in by_file.items():
-            body += words([self.file_id(path), len(rows), 12 + 8 * len(rows)]) + b"".join(rows)
+            block = b"".join(rows) + self.pdb.has_columns * len(rows) * struct.pack("<HH", 5, 9)
+            body += words([self.file_id(path), len(rows), 12 + len(block)]) + block
         return subsection(DEBUG_S_LINES, body) if by_file else b""
 
     def checksums(self) -> bytes:
@@ -362,8 +369,9 @@ class _Encoder:
             body = struct.pack("<IIH", 2 if public.is_function else 0, offset, section)
             records += record(S_PUB32, body + _text(public.name))
         table = words([0xFFFFFFFF, 0xEFFE0000 + 19990810, 0, 0])
-        header = words([len(table), 4 * len(offsets)]) + bytes(20)
-        return header + table + words(offsets), bytes(records)
+        thunks = self.pdb.thunk_targets
+        header = words([len(table), 4 * len(offsets), len(thunks), 5, 1, 5, 0])
+        return header + table + words(offsets) + words(thunks), bytes(records)
 
     def info(self) -> bytes:
         age = self.pdb.age if self.pdb.info_age is None else self.pdb.info_age
@@ -407,6 +415,7 @@ class _Encoder:
         files = struct.pack("<HH", len(entries), 0) + bytes(4 * len(entries))
         parts = [b"".join(entries), self.contributions(), self.section_map(), files]
         extras = struct.pack("<11H", *(extra_numbers.get(nth, NO_STREAM) for nth in range(11)))
+        extras = extras if extra_numbers else b""  # As in the PDBs of precompiled .NET images.
         header = words([0xFFFFFFFF, 19990903, self.pdb.age])
         header += struct.pack("<6H", NO_STREAM, 0x8E00, PUBLICS_STREAM, 0, RECORDS_STREAM, 0)
         edit_names = _string_table(b"\0")

@@ -1,4 +1,4 @@
-"""What /proc says of the processes that a benchmark started."""
+"""What /proc says of the processes that a test or a benchmark started."""
 
 import os
 import threading
