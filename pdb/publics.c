@@ -56,7 +56,8 @@ static enum status read_address_map(struct reading *reading, struct error *err)
     TRY(msf_read(reading->msf, stream, 0, PUBLICS_HEADER_SIZE, &copy, err, &header));
     uint64_t hash_size = load_u32(header.data);
     uint32_t map_size = load_u32(header.data + 4);
-    TRY(msf_read(reading->msf, stream, PUBLICS_HEADER_SIZE + hash_size, map_size, &copy, err, &map));
+    TRY(msf_read(reading->msf, stream, PUBLICS_HEADER_SIZE + hash_size, map_size, &copy, err,
+                 &map));
     VECTOR_RESERVE(&reading->publics->symbols, map.size / 4);
     for (size_t at = 0; at + 4 <= map.size; at += 4)
         TRY(read_public(reading, load_u32(map.data + at), err));

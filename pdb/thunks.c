@@ -47,11 +47,12 @@ void thunks_add(const trampoline_list *thunks, const struct index_builder *build
         name.size = 0;
         buffer_add_text(&name, DEMANGLE_THUNK_PREFIX);
         buffer_add(&name, target.data, target.size);
-        index_unit_begin_function(unit, (struct index_function){
-                                            .name = index_unit_add_string(unit, buffer_bytes(&name)),
-                                            .entry = thunk->extent.address,
-                                            .quality = QUALITY_PUBLIC,
-                                        });
+        index_unit_begin_function(unit,
+                                  (struct index_function){
+                                      .name = index_unit_add_string(unit, buffer_bytes(&name)),
+                                      .entry = thunk->extent.address,
+                                      .quality = QUALITY_PUBLIC,
+                                  });
         index_unit_add_piece(unit, thunk->extent.address, thunk->extent.size);
         index_unit_end_function(unit);
     }

@@ -44,11 +44,12 @@ def peer_answers(context: Context, file: SymbolFile, name: str) -> list[Answer]:
 
 
 def check(expected: list[Answer], count: int, result: Result) -> None:
-    """Padding is left out, since peers give it the name of the function before."""
+    """Peers give padding and unnamed code the name before, so symd may leave some more unnamed."""
     assert result.stdout_bytes.count(b"\t0\t") == count, "some addresses have no answer"
     pairs = list(zip(islice(read_answers(result), CHECKED), expected[:count], strict=True))
     named = [pair for pair in pairs if pair[0].function]
-    assert len(named) >= 0.8 * len(pairs), "too many addresses have no name"
+    lost = [peer for own, peer in pairs if not own.function and any(peer.lines)]
+    assert len(lost) < len(named) / 5, "too many addresses have no name"
     differing = [pair for pair in named if not agrees(*pair)]
     assert len(differing) <= (1 - AGREEMENT) * len(named), (len(differing), differing[:5])
 

@@ -51,7 +51,9 @@ def real(context: Context, name: str, storage: str, output_format: str) -> Case:
     known = json.loads((context.corpus / f"traces/{name}.expect.json").read_text())
     answer = Answer(known["samples"], known["samples"] - known["samples_by_pid"]["0"])
     expanded = of_expanded_size(trace) if storage == "compressed" else trace
-    return case(context, [archive if storage == "zipped" else trace], output_format, answer, expanded)
+    return case(
+        context, [archive if storage == "zipped" else trace], output_format, answer, expanded
+    )
 
 
 def rows(context: Context) -> Iterator[Row]:
