@@ -24,10 +24,14 @@ uint32_t stack_marker_frame(struct stack_profile *profile, enum stack_marker mar
     return stack_profile_frame(profile, frame);
 }
 
-enum stack_marker stack_marker_find(struct bytes label)
+uint32_t stack_label_frame(struct stack_profile *profile, struct bytes label)
 {
-    enum stack_marker marker = 0;
-    while (marker < MARKER_COUNT && !bytes_equal(label, bytes_of(markers[marker].text)))
-        marker++;
-    return marker;
+    for (enum stack_marker marker = 0; marker < MARKER_COUNT; marker++) {
+        if (bytes_equal(label, bytes_of(markers[marker].text)))
+            return stack_marker_frame(profile, marker);
+    }
+    // Counted as the kernel's, it is kept under an interrupt.
+    struct stack_frame frame = {
+        .kind = FRAME_MARKER, .text = stack_profile_text(profile, label), .is_kernel = true};
+    return stack_profile_frame(profile, frame);
 }

@@ -15,5 +15,5 @@ enum stack_marker {
 
 uint32_t stack_marker_frame(struct stack_profile *profile, enum stack_marker marker);
 
-/** The marker that is spelled so, or MARKER_COUNT. */
-enum stack_marker stack_marker_find(struct bytes label);
+/** The frame for text that is no address: one of the markers, or else text that stays as it is. */
+uint32_t stack_label_frame(struct stack_profile *profile, struct bytes label);

@@ -132,14 +132,9 @@ static struct label read_label(struct stack_parser *parser, struct bytes text)
 {
     struct stack_profile *profile = parser->profile;
     struct label label = {0};
-    enum stack_marker marker = stack_marker_find(text);
-    if (marker != MARKER_COUNT) {
-        uint32_t number = stack_marker_frame(profile, marker);
+    if (!read_address(parser, text, &label)) {
+        uint32_t number = stack_label_frame(profile, text);
         label.frame = profile->frames.items[number];
-    } else if (!read_address(parser, text, &label)) {
-        // Text passes through, also under an interrupt.
-        label.frame = (struct stack_frame){
-            .kind = FRAME_MARKER, .text = stack_profile_text(profile, text), .is_kernel = true};
     }
     return label;
 }
@@ -162,12 +157,10 @@ static size_t read_labels(struct stack_parser *parser, struct bytes frames)
     return needing_build;
 }
 
-// The innermost frame of each half is where the thread stopped. The others are return addresses.
-static uint32_t frame_number(struct stack_parser *parser, struct label *label,
-                             const struct stack_frame *inner)
+static uint32_t frame_number(struct stack_parser *parser, struct label *label, uint32_t inner)
 {
-    bool is_return = label->frame.kind == FRAME_ADDRESS && inner &&
-                     (label->frame.is_kernel || !inner->is_kernel);
+    bool is_return = label->frame.kind == FRAME_ADDRESS &&
+                     stack_profile_is_return(parser->profile, label->frame.is_kernel, inner);
     if (label->numbers[is_return] == 0 || label->has_several_builds) {
         label->frame.is_return_address = is_return;
         label->numbers[is_return] = stack_profile_frame(parser->profile, label->frame);
@@ -189,8 +182,8 @@ static void add_stack(struct stack_parser *parser, struct bytes frames, uint64_t
             set_build(parser, label->module_name,
                       is_clear ? parser->next_builds.items[--builds_left] : 0, &label->frame);
         bool has_inner = at + 1 < parser->stack.count;
-        parser->stack.items[at] = frame_number(
-            parser, label, has_inner ? &profile->frames.items[parser->stack.items[at + 1]] : NULL);
+        parser->stack.items[at] =
+            frame_number(parser, label, has_inner ? parser->stack.items[at + 1] : 0);
     }
     uint32_t stack = 0;
     VECTOR_FOR (frame, &parser->stack)

@@ -91,6 +91,16 @@ static inline bool stack_frame_is_idle_process(const struct stack_frame *frame)
     return frame->kind == FRAME_PROCESS && frame->number == 0;
 }
 
+/**
+ * Whether an address is a return address, given the frame inside it, or 0 for none. The innermost
+ * frame of the user half, as of the whole, is where the thread stopped.
+ */
+static inline bool stack_profile_is_return(const struct stack_profile *profile, bool is_kernel,
+                                           uint32_t inner)
+{
+    return inner != 0 && (is_kernel || !profile->frames.items[inner].is_kernel);
+}
+
 /** Where in its source a named frame is. Both are 0 unless lines were asked for and are known. */
 struct stack_position {
     uint32_t file, line; // The file is in the profile's text.

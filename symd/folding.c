@@ -39,18 +39,6 @@ static uint32_t record_module(struct stack_profile *profile, const struct wire_m
                  });
 }
 
-static uint32_t record_label(struct stack_profile *profile, const char *text)
-{
-    enum stack_marker marker = stack_marker_find(bytes_of(text));
-    if (marker != MARKER_COUNT)
-        return stack_marker_frame(profile, marker);
-    // Counted as the kernel's, it is kept under an interrupt.
-    return stack_profile_frame(
-        profile, (struct stack_frame){.kind = FRAME_MARKER,
-                                      .text = stack_profile_text(profile, bytes_of(text)),
-                                      .is_kernel = true});
-}
-
 // `inner` is the frame after it, or 0. Returns 0 if the frame makes no sense.
 static uint32_t record_frame(struct recording *recording, const struct wire_fold_frame *frame,
                              uint32_t inner)
@@ -60,21 +48,21 @@ static uint32_t record_frame(struct recording *recording, const struct wire_fold
     if (frame->kind == FOLD_LABEL && frame->offset < fold->label_count) {
         uint32_t *known = &recording->label_frames[frame->offset];
         if (*known == 0)
-            *known = record_label(profile, fold->labels[frame->offset]);
+            *known = stack_label_frame(profile, bytes_of(fold->labels[frame->offset]));
         return *known;
     }
     bool has_module = frame->module < fold->request.module_count;
     if (frame->kind > FOLD_EXACT || (!has_module && frame->module != WIRE_NO_MODULE))
         return 0;
     bool is_kernel = has_module ? fold->is_kernel[frame->module] : frame->offset >> 63;
-    bool ends_half = inner == 0 || (!is_kernel && profile->frames.items[inner].is_kernel);
     return stack_profile_frame(
         profile, (struct stack_frame){
                      .kind = FRAME_ADDRESS,
                      .module = has_module ? recording->module_numbers[frame->module] : 0,
                      .number = frame->offset,
                      .is_kernel = is_kernel,
-                     .is_return_address = frame->kind == FOLD_ADDRESS && !ends_half,
+                     .is_return_address = frame->kind == FOLD_ADDRESS &&
+                                          stack_profile_is_return(profile, is_kernel, inner),
                  });
 }
 
