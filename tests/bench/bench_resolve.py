@@ -34,8 +34,9 @@ def read_answers(result: Result) -> Iterator[Answer]:
 
 
 def agrees(own: Answer, peer: Answer) -> bool:
-    """Peers add parameters and return types, and spell template arguments their own way."""
-    return own.lines == peer.lines and re.split("[<(]", own.function)[0] in peer.function
+    """Peers add parameters, spell template arguments their own way, or leave names mangled."""
+    words = re.findall(r"\w+", own.function.partition("<")[0])
+    return own.lines == peer.lines and all(word in peer.function for word in words)
 
 
 @cache

@@ -101,10 +101,31 @@ def test_an_address_is_not_cut_to_32_bits(symd: Program) -> None:
     assert symd.run("resolve", "game.pdb", "100001000").stdout == "0x100001000  ?  [no_symbol]\n"
 
 
-def test_a_long_list_keeps_its_order(symd: Program) -> None:
-    output = symd.run("resolve", "game.pdb", stdin="1000\n2004\n" * 70_000).stdout
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_long_list_keeps_its_order(symd: Program, tmp_path: Path, threads: int) -> None:
+    lines = [f"{0x1000 + nth % 251:#x}" for nth in range(140_000)]
+    lines[50_000] = "?"
+    (tmp_path / "list").write_text("\n".join(lines))
+    with (tmp_path / "list").open() as addresses:
+        command = symd.start("resolve", "game.pdb", stdin=addresses, env={"SYMD_THREADS": threads})
+        answers = [line.split()[:2] for line in symd.finish(command).stdout.splitlines()]
 
-    assert output.count(MAIN + UPDATE) == output.count("\n") / 2 == 70_000
+    assert answers == [
+        [line, "?" if line == "?" else f"main+{int(line, 16) - 0x1000:#x}"] for line in lines
+    ]
+
+
+def test_a_long_list_asks_for_a_missing_module_once(
+    symd: Program, server: SymbolServer, tmp_path: Path
+) -> None:
+    (tmp_path / "list").write_text("1000\n" * 140_000)
+    with (tmp_path / "list").open() as addresses:
+        arguments = "resolve", "--refresh", name_and_id(GAME)
+        result = symd.finish(symd.start(*arguments, stdin=addresses, env={"SYMD_THREADS": 4}))
+
+    assert result.stdout.count("[not_found]\n") == 140_000
+    assert result.stderr.count("\n") == 1
+    assert len(server.keys) == len(set(server.keys)) > 0
 
 
 def test_a_pipe_is_answered_line_by_line(symd: Program, server: SymbolServer, pdb: Path) -> None:
