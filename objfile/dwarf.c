@@ -33,7 +33,7 @@ struct reading {
     struct dwarf_lines lines;
     VECTOR(struct site) sites;
     dwarf_range_list ranges;
-    struct map piece_starts;
+    struct map names_by_start;
 };
 
 /** Returns the entry's site, or NO_SITE if none of its code is in the file. */
@@ -145,10 +145,8 @@ static void describe_function(struct reading *reading, struct index_unit *unit,
     const struct dwarf_range *ranges = &reading->ranges.items[function->first_range];
     index_unit_begin_function(
         unit, (struct index_function){function->name, ranges[0].start, QUALITY_FUNCTION, true});
-    for (size_t i = 0; i < function->range_count; i++) {
+    for (size_t i = 0; i < function->range_count; i++)
         add_piece(reading, unit, ranges[i]);
-        map_put(&reading->piece_starts, ranges[i].start, true);
-    }
     for (uint32_t at = function->next; at != NO_SITE; at = reading->sites.items[at].next)
         describe_call(reading, unit, &reading->sites.items[at]);
     index_unit_end_function(unit);
@@ -164,7 +162,7 @@ static void describe_bare_symbols(struct reading *reading, struct index_unit *un
          at < symbols->count && symbols->items[at].address < range.end; at++) {
         const struct index_symbol *symbol = &symbols->items[at];
         name.size = 0;
-        if (map_get(&reading->piece_starts, symbol->address) ||
+        if (map_get(&reading->names_by_start, symbol->address) ||
             !demangle_function(symbol->name, DEMANGLE_PLAIN, &name))
             continue;
         uint32_t string = index_unit_add_string(unit, buffer_bytes(&name));
@@ -176,16 +174,26 @@ static void describe_bare_symbols(struct reading *reading, struct index_unit *un
     }
 }
 
+static void survey_function(struct reading *reading, struct site *function)
+{
+    const struct dwarf_range *ranges = &reading->ranges.items[function->first_range];
+    function->name = dwarf_names_find(&reading->names, function->named_by,
+                                      symbol_at(reading->input->symbols, ranges[0].start));
+    for (size_t i = 0; i < function->range_count && function->name != 0; i++) {
+        if (map_get_or_put(&reading->names_by_start, ranges[i].start, function->name) !=
+            function->name)
+            dwarf_lines_note_folding(&reading->lines, ranges[i].start);
+    }
+}
+
 static void describe(struct reading *reading, struct index_unit *unit)
 {
     // All functions are named before any call, which may need the symbol of a copy further on.
+    map_deinit(&reading->names_by_start);
     VECTOR_FOR (site, &reading->sites) {
-        uint64_t entry = reading->ranges.items[site->first_range].start;
         if (site->caller == NO_SITE)
-            site->name = dwarf_names_find(&reading->names, site->named_by,
-                                          symbol_at(reading->input->symbols, entry));
+            survey_function(reading, site);
     }
-    map_deinit(&reading->piece_starts);
     VECTOR_FOR (site, &reading->sites) {
         if (site->name != 0 && site->caller == NO_SITE)
             describe_function(reading, unit, site);

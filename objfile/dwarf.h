@@ -7,7 +7,8 @@
 struct dwarf_input {
     const struct elf_file *file;
     const struct elf_symbols *symbols;
-    const struct dwarf_sections *sections, *supplement;
+    const struct dwarf_sections *sections;
+    const struct dwarf_sections *supplement; // Those of the dwz file, or NULL.
 };
 
 /** Forks, so no other thread may be running. */

@@ -1,13 +1,10 @@
 #include "objfile/dwarf_library.h"
 
-#include "base/cursor.h"
-
 #include <libdwarf/libdwarf.h>
 
 struct dwarf_reader {
     Dwarf_Obj_Access_Interface access[2];
     Dwarf_Debug main, supplement;
-    struct bytes supplement_strings;
     Dwarf_Error error;
     bool has_failed;
     struct error failure;
@@ -92,9 +89,10 @@ struct dwarf_reader *dwarf_reader_create(const struct dwarf_sections *sections,
 {
     struct dwarf_reader *reader = NEW(struct dwarf_reader);
     open_sections(reader, sections, &reader->access[0], &reader->main);
-    if (dwarf_sections_find(supplement, ".debug_info").size > 0)
+    if (supplement)
         open_sections(reader, supplement, &reader->access[1], &reader->supplement);
-    reader->supplement_strings = dwarf_sections_find(supplement, ".debug_str");
+    if (supplement && !reader->has_failed)
+        CALL(reader, dwarf_set_tied_dbg, reader->main, reader->supplement);
     return reader;
 }
 
@@ -240,17 +238,11 @@ static uint64_t address_of(struct dwarf_reader *reader, Dwarf_Attribute attribut
 static const char *text_of(struct dwarf_reader *reader, Dwarf_Attribute attribute)
 {
     char *text = NULL;
-    if (form_of(reader, attribute) != DW_FORM_GNU_strp_alt) {
-        (void)NEED(reader, dwarf_formstring, attribute, &text);
-        return text;
-    }
-    // libdwarf cannot open a dwz file that has only strings.
-    struct cursor c = cursor_over(reader->supplement_strings);
-    cursor_skip(&c, offset_of(reader, attribute));
-    struct bytes found = cursor_string(&c);
-    if (c.overrun)
-        dwarf_reader_fail(reader, "a name lies outside the dwz file");
-    return c.overrun ? NULL : (const char *)found.data;
+    // libdwarf would answer with a placeholder.
+    if (!reader->supplement && form_of(reader, attribute) == DW_FORM_GNU_strp_alt)
+        dwarf_reader_fail(reader, "it has lost the link to its dwz file");
+    (void)NEED(reader, dwarf_formstring, attribute, &text);
+    return text;
 }
 
 static uint64_t reference_of(struct dwarf_entry entry, Dwarf_Attribute attribute)

@@ -40,7 +40,7 @@ struct dwarf_range {
 
 typedef VECTOR(struct dwarf_range) dwarf_range_list;
 
-/** Borrows the sections. `supplement` may be empty. */
+/** Borrows the sections. `supplement` may be NULL. */
 struct dwarf_reader *dwarf_reader_create(const struct dwarf_sections *sections,
                                          const struct dwarf_sections *supplement);
 void dwarf_reader_destroy(struct dwarf_reader **reader);

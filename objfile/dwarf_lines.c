@@ -19,7 +19,8 @@ static void find_sequences(struct dwarf_lines *lines, const struct elf_file *fil
             continue;
         struct dwarf_range range = {rows[first].address, rows[at].address};
         if (is_rising && range.start < range.end && elf_file_has_code_at(file, range.start))
-            VECTOR_PUSH(&lines->sequences, (struct dwarf_sequence){range, first, at - first});
+            VECTOR_PUSH(&lines->sequences,
+                        (struct dwarf_sequence){range, first, at - first, false});
         first = at + 1;
         is_rising = true;
     }
@@ -45,6 +46,8 @@ void dwarf_lines_load(struct dwarf_lines *lines, const struct dwarf_input *input
     VECTOR_FOR (sequence, &lines->sequences) {
         if (kept == 0 || sequence->range.start >= lines->sequences.items[kept - 1].range.end)
             lines->sequences.items[kept++] = *sequence;
+        else
+            lines->sequences.items[kept - 1].has_rival = true;
     }
     lines->sequences.count = kept;
 }
@@ -89,11 +92,24 @@ static void add_rows(struct dwarf_lines *lines, const struct dwarf_sequence *seq
     }
 }
 
+static size_t sequence_from(const struct dwarf_lines *lines, uint64_t address)
+{
+    return SEARCH_FIRST(i, lines->sequences.count, lines->sequences.items[i].range.end > address);
+}
+
+void dwarf_lines_note_folding(struct dwarf_lines *lines, uint64_t address)
+{
+    size_t at = sequence_from(lines, address);
+    if (at < lines->sequences.count && lines->sequences.items[at].range.start == address &&
+        lines->sequences.items[at].has_rival)
+        lines->sequences.items[at].row_count = 0;
+}
+
 void dwarf_lines_add(struct dwarf_lines *lines, struct dwarf_range range)
 {
     const struct dwarf_sequence *sequences = lines->sequences.items;
     size_t count = lines->sequences.count;
-    size_t at = SEARCH_FIRST(i, count, sequences[i].range.end > range.start);
-    for (; at < count && sequences[at].range.start < range.end; at++)
+    for (size_t at = sequence_from(lines, range.start);
+         at < count && sequences[at].range.start < range.end; at++)
         add_rows(lines, &sequences[at], range);
 }

@@ -11,6 +11,7 @@
 struct dwarf_sequence {
     struct dwarf_range range;
     size_t first_row, row_count; // The row that ends it follows these.
+    bool has_rival;              // Another sequence claims the same code.
 };
 
 /** Zeroed, it is ready. */
@@ -28,6 +29,9 @@ void dwarf_lines_load(struct dwarf_lines *lines, const struct dwarf_input *input
                       struct index_unit *unit);
 
 struct index_position dwarf_lines_position(struct dwarf_lines *lines, uint64_t file, uint64_t line);
+
+/** Says that several functions start at `address`. If each has rows, none are used. */
+void dwarf_lines_note_folding(struct dwarf_lines *lines, uint64_t address);
 
 /** Adds the rows that cover `range` to the function that is being described. */
 void dwarf_lines_add(struct dwarf_lines *lines, struct dwarf_range range);

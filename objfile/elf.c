@@ -71,7 +71,8 @@ static enum status read_dwarf(const struct elf_file *file, const char *path,
     TRY(elf_supplement_load(file, path, err, &supplement));
     SCOPED(dwarf_sections_deinit) struct dwarf_sections sections = {0};
     TRY(dwarf_sections_load(file, err, &sections));
-    struct dwarf_input input = {file, symbols, &sections, &supplement.sections};
+    struct dwarf_input input = {file, symbols, &sections,
+                                supplement.mapping.data ? &supplement.sections : NULL};
     return dwarf_read(&input, builder, err);
 }
 
