@@ -20,7 +20,6 @@ struct site {
 /** Where the walk is. */
 struct place {
     uint32_t function, site;
-    unsigned depth;
     bool may_define_in_types;
 };
 
@@ -78,37 +77,54 @@ static uint32_t add_call(struct reading *reading, struct dwarf_entry entry, stru
     return call;
 }
 
-static void gather(struct reading *reading, struct dwarf_entry parent, struct place place)
+/** Notes the entry if it has code, and moves `place` into it. Returns whether to look there. */
+static bool visit(struct reading *reading, struct dwarf_entry entry, struct place *place)
 {
-    if (++place.depth > DEEPEST_ENTRY)
-        dwarf_reader_fail(reading->reader, "its entries nest too deeply");
-    DWARF_FOR_CHILDREN (entry, parent) {
-        struct place inside = place;
-        switch (entry.tag) {
-        case DW_TAG_subprogram:
-            inside.function = inside.site = add_site(reading, entry, NO_SITE);
-            inside.may_define_in_types = true; // GCC puts a lambda's code in its local class.
-            break;
-        case DW_TAG_inlined_subroutine:
-            inside.site = add_call(reading, entry, place);
-            break;
-        case DW_TAG_class_type:
-        case DW_TAG_enumeration_type:
-        case DW_TAG_structure_type:
-        case DW_TAG_union_type:
-            if (!place.may_define_in_types)
-                continue;
-            break;
-        case DW_TAG_catch_block:
-        case DW_TAG_lexical_block:
-        case DW_TAG_module:
-        case DW_TAG_namespace:
-        case DW_TAG_try_block:
-            break;
-        default:
-            continue;
+    switch (entry.tag) {
+    case DW_TAG_subprogram:
+        place->function = place->site = add_site(reading, entry, NO_SITE);
+        place->may_define_in_types = true; // GCC puts a lambda's code in its local class.
+        return true;
+    case DW_TAG_inlined_subroutine:
+        place->site = add_call(reading, entry, *place);
+        return true;
+    case DW_TAG_class_type:
+    case DW_TAG_enumeration_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+        return place->may_define_in_types;
+    case DW_TAG_catch_block:
+    case DW_TAG_lexical_block:
+    case DW_TAG_module:
+    case DW_TAG_namespace:
+    case DW_TAG_try_block:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void gather(struct reading *reading, struct dwarf_entry root, struct place top)
+{
+    struct level {
+        struct dwarf_entry entry;
+        struct place place;
+    } levels[DEEPEST_ENTRY];
+    levels[0] = (struct level){dwarf_entry_child(root), top};
+    for (struct level *level = levels; levels[0].entry.handle;) {
+        struct place inside = level->place;
+        if (!level->entry.handle) {
+            level--;
+            dwarf_entry_advance(&level->entry);
+        } else if (!visit(reading, level->entry, &inside)) {
+            dwarf_entry_advance(&level->entry);
+        } else if (level + 1 == levels + DEEPEST_ENTRY) {
+            dwarf_reader_fail(reading->reader, "its entries nest too deeply");
+            dwarf_entry_advance(&level->entry);
+        } else {
+            level[1] = (struct level){dwarf_entry_child(level->entry), inside};
+            level++;
         }
-        gather(reading, entry, inside);
     }
 }
 
@@ -224,7 +240,7 @@ static enum status read_unit(void *context, size_t nth, __attribute__((unused)) 
     if (root.tag == DW_TAG_compile_unit) {
         reading->sites.count = reading->ranges.count = 0;
         // Rust and others define methods inside their types. C++ only declares them there.
-        gather(reading, root, (struct place){NO_SITE, NO_SITE, 0, !is_cpp(facts.language)});
+        gather(reading, root, (struct place){NO_SITE, NO_SITE, !is_cpp(facts.language)});
         dwarf_names_begin_unit(&reading->names, reading->reader, unit, facts.language);
         dwarf_lines_load(&reading->lines, reading->input, reading->reader, &facts, unit);
         describe(reading, unit);

@@ -5,6 +5,7 @@
 struct dwarf_reader {
     Dwarf_Obj_Access_Interface access[2];
     Dwarf_Debug main, supplement;
+    struct dwarf_sections padded; // Those of the supplement.
     Dwarf_Error error;
     bool has_failed;
     struct error failure;
@@ -84,15 +85,28 @@ static void open_sections(struct dwarf_reader *reader, const struct dwarf_sectio
     (void)NEED(reader, dwarf_object_init, access, NULL, NULL, debug);
 }
 
+static void open_supplement(struct dwarf_reader *reader, const struct dwarf_sections *sections)
+{
+    // A dwz file may have only strings, but libdwarf opens nothing without these two.
+    reader->padded = *sections;
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+        struct dwarf_section *section = &reader->padded.items[i];
+        if (section->data.size == 0 && (strcmp(section->name, ".debug_info") == 0 ||
+                                        strcmp(section->name, ".debug_abbrev") == 0))
+            section->data = (struct bytes){(const uint8_t *)"", 1};
+    }
+    open_sections(reader, &reader->padded, &reader->access[1], &reader->supplement);
+    if (!reader->has_failed)
+        CALL(reader, dwarf_set_tied_dbg, reader->main, reader->supplement);
+}
+
 struct dwarf_reader *dwarf_reader_create(const struct dwarf_sections *sections,
                                          const struct dwarf_sections *supplement)
 {
     struct dwarf_reader *reader = NEW(struct dwarf_reader);
     open_sections(reader, sections, &reader->access[0], &reader->main);
     if (supplement)
-        open_sections(reader, supplement, &reader->access[1], &reader->supplement);
-    if (supplement && !reader->has_failed)
-        CALL(reader, dwarf_set_tied_dbg, reader->main, reader->supplement);
+        open_supplement(reader, supplement);
     return reader;
 }
 

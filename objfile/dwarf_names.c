@@ -104,25 +104,34 @@ static struct bytes demangled(struct dwarf_names *names, struct bytes mangled)
     return pool_bytes(&names->demangled, id);
 }
 
-static void add_qualified(struct dwarf_names *names, const struct subject *subject, unsigned depth)
+static struct bytes own_name(struct dwarf_names *names, const struct subject *subject)
 {
-    struct buffer *out = &names->scratch;
-    if (subject->mangled) {
-        struct bytes name = demangled(names, bytes_of(subject->mangled));
-        buffer_add(out, name.data, name.size);
-        return;
-    }
-    uint64_t scope = scope_around(names, subject->chain[subject->length - 1]);
-    if (scope != 0 && depth < DEEPEST_SCOPE) {
-        struct subject around = subject_at(names, scope);
-        bool is_extern_c = subject->is_external && around.tag == DW_TAG_namespace;
-        if (!is_extern_c) {
-            add_qualified(names, &around, depth + 1);
-            buffer_add_text(out, "::");
-        }
-    }
+    if (subject->mangled)
+        return demangled(names, bytes_of(subject->mangled));
     const char *unnamed = subject->tag == DW_TAG_namespace ? "(anonymous namespace)" : "'unnamed'";
-    buffer_add_text(out, subject->name ? subject->name : unnamed);
+    return bytes_of(subject->name ? subject->name : unnamed);
+}
+
+static struct bytes qualified_name(struct dwarf_names *names, struct subject subject)
+{
+    struct bytes parts[DEEPEST_SCOPE] = {own_name(names, &subject)};
+    size_t count = 1;
+    while (!subject.mangled && count < DEEPEST_SCOPE) {
+        uint64_t scope = scope_around(names, subject.chain[subject.length - 1]);
+        if (scope == 0)
+            break;
+        bool is_external = subject.is_external;
+        subject = subject_at(names, scope);
+        if (is_external && subject.tag == DW_TAG_namespace)
+            break; // Only extern "C" leaves such a function without a linkage name.
+        parts[count++] = own_name(names, &subject);
+    }
+    names->scratch.size = 0;
+    while (count-- > 0) {
+        buffer_add(&names->scratch, parts[count].data, parts[count].size);
+        buffer_add_text(&names->scratch, count > 0 ? "::" : "");
+    }
+    return buffer_bytes(&names->scratch);
 }
 
 static struct bytes name_of(struct dwarf_names *names, const struct subject *subject,
@@ -134,9 +143,7 @@ static struct bytes name_of(struct dwarf_names *names, const struct subject *sub
         return demangled(names, symbol);
     if (!subject->name || !names->has_scopes)
         return bytes_of(subject->name ? subject->name : "");
-    names->scratch.size = 0;
-    add_qualified(names, subject, 0);
-    return buffer_bytes(&names->scratch);
+    return qualified_name(names, *subject);
 }
 
 uint32_t dwarf_names_find(struct dwarf_names *names, uint64_t offset, struct bytes symbol)

@@ -63,7 +63,8 @@ enum status elf_supplement_load(const struct elf_file *file, const char *path, s
     if (!find((const char *)link.data, build_id, path, supplement)) {
         SCOPED(buffer_deinit) struct buffer shown = {0};
         text_add_clean(&shown, link);
-        return FAIL(err, STATUS_UNSUPPORTED,
+        // This is no fault of the file, so it must not be remembered as one.
+        return FAIL(err, STATUS_SYSTEM,
                     "it needs the dwz file %s with the build id %s, which was not found",
                     buffer_text(&shown), debug_id_from_build_id(build_id).text);
     }

@@ -132,7 +132,9 @@ def test_rust(symd: Program, tmp_path: Path, scheme: list[str]) -> None:
     elf.run("rustc", "-O", "-g", *scheme, "game.rs", cwd=tmp_path)
     program = tmp_path / "game"
     (step,) = (code for name, code in elf.functions(program) if "4Body4step" in name)
-    assert elf.disagreements(symd, program, [*step, *elf.random_code_addresses(program, 2000)]) == []
+    assert (
+        elf.disagreements(symd, program, [*step, *elf.random_code_addresses(program, 2000)]) == []
+    )
     (symbol,) = resolve(symd, without_dwarf(program), step[:1])[0]
     assert re.sub("[<>]", "", symbol.function) == "game::physics::Body::step"
     assert (symbol.function, symbol.function.replace("step", "mass")) in {
@@ -185,7 +187,9 @@ def test_the_index_does_not_depend_on_the_number_of_processes(symd: Program) -> 
         ("clang-19 -c --target=powerpc64-linux-gnu", "big-endian"),
     ],
 )
-def test_unreadable_kinds_are_named(symd: Program, tmp_path: Path, command: str, cause: str) -> None:
+def test_unreadable_kinds_are_named(
+    symd: Program, tmp_path: Path, command: str, cause: str
+) -> None:
     contents = build(tmp_path, *command.split()).read_bytes()
     said = refusal(symd, tmp_path / "copy", contents)
     assert cause in said
@@ -246,7 +250,7 @@ class TestDwz:
             (tmp_path / f"{name}.c").write_text(f"{kind} shared_name(void) {{ return 1; }}")
             elf.run("gcc", "-g", "-shared", f"{name}.c", "-o", name, cwd=tmp_path)
         elf.run("dwz", "-m", "common.dwz", "a", "b", cwd=tmp_path)
-        assert b".debug_info" not in (tmp_path / "common.dwz").read_bytes()
+        assert ".debug_info" not in elf.run("readelf", "-SW", tmp_path / "common.dwz")
         assert elf.disagreements(symd, tmp_path / "a", elf.code_addresses(tmp_path / "a")) == []
         assert names(symd, tmp_path / "a") == {"shared_name"}
 

@@ -40,11 +40,20 @@ def test_another_builds_file_is_passed_over(symd: Program, tmp_path: Path, flag:
     assert quality_at(symd, library, address) == "function"
 
 
+def test_an_unreadable_debug_file_is_reported(symd: Program, tmp_path: Path) -> None:
+    library, address = stripped_library(tmp_path, tmp_path / "app.dbg", "-gsplit-dwarf")
+    result = symd.run("resolve", library, f"{address:x}")
+    assert "work" in result.stdout
+    assert "split into .dwo files" in result.stderr
+
+
 def test_without_a_build_id_the_crc_is_the_id(symd: Program, tmp_path: Path) -> None:
     debug_file = tmp_path / "symbols/app.dbg"
     _, address = stripped_library(tmp_path, debug_file, "-Wl,--build-id=none")
     symd.env["_NT_SYMBOL_PATH"] = debug_file.parent
-    assert quality_at(symd, f"app.dbg/{zlib.crc32(debug_file.read_bytes()):08x}", address) == "lines"
+    assert (
+        quality_at(symd, f"app.dbg/{zlib.crc32(debug_file.read_bytes()):08x}", address) == "lines"
+    )
 
 
 @pytest.mark.parametrize("digits", [16, 32, 36, 40, 64])

@@ -27,7 +27,7 @@ TEST(the_length_tells_the_kind)
 
 TEST(other_text_is_no_id)
 {
-    const char *const texts[] = {"", "abcdef", "abcdef012", "abcdefgh", GUID GUID "00"};
+    const char *const texts[] = {"", "abcdef", "abcdef012", "abcdefgh", (GUID GUID "00")};
     struct debug_id id;
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         assert_false(debug_id_parse(bytes_of(texts[i]), &id));
