@@ -83,6 +83,8 @@ def class_source(chance: random.Random, number: int, layers: int) -> Iterator[st
             owner = chance.choice([name, f"Handle<{name}>", "float"])
             yield helper_call(chance, int(layers * chance.random() ** 1.5), owner)
             yield arithmetic(chance)
+        if not layers:
+            yield from (arithmetic(chance) for _ in range(8))
         yield "return value; }"
 
 
