@@ -32,6 +32,8 @@ static int describe_section(void *object, Dwarf_Half nth, Dwarf_Obj_Access_Secti
 static int load_section(void *object, Dwarf_Half nth, Dwarf_Small **data,
                         __attribute__((unused)) int *error)
 {
+    if (nth == 0) // It asks so for a section that is not there.
+        return DW_DLV_NO_ENTRY;
     *data = (Dwarf_Small *)((struct dwarf_sections *)object)->items[nth - 1].data.data;
     return DW_DLV_OK;
 }
