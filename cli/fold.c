@@ -12,6 +12,7 @@
 #include "trace/companions.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -106,9 +107,10 @@ static enum status read_lines(struct folding *job, int fd, struct error *err)
 static enum status read_stacks(struct folding *job, struct error *err)
 {
     AUTO_CLOSE int fd = -1;
-    uint64_t size;
     if (job->path) {
-        TRY(file_open_regular(job->path, err, &fd, &size));
+        // A pipe is welcome, as on standard input.
+        if ((fd = open(job->path, O_RDONLY | O_CLOEXEC)) < 0)
+            return FAIL(err, STATUS_SYSTEM, "cannot open %s: %m", job->path);
         companions_add_neighbours(&job->input, job->path);
     }
     enum status status = read_lines(job, job->path ? fd : STDIN_FILENO, err);

@@ -13,6 +13,7 @@
 #include "index/outcome.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FLUSH_SIZE (256 * KIB)
@@ -74,14 +75,16 @@ static enum status set_format(const char *text, struct error *err, void *target)
     return *format ? STATUS_OK : FAIL(err, STATUS_USAGE, "'%s' is not text, tsv or json", text);
 }
 
-// Nothing is opened here, since the file may be on a mount that stalls.
+// Only what could be either is looked at here, since a file may be on a mount that stalls.
 static void choose_module(struct session *session, const char *operand)
 {
     session->operand = operand;
     const char *slash = strchr(operand, '/');
     struct debug_id id;
+    struct stat facts;
     if (slash && slash != operand && operand[0] != '.' &&
-        debug_id_parse(bytes_of(slash + 1), &id)) {
+        debug_id_parse(bytes_of(slash + 1), &id) &&
+        !(stat(operand, &facts) == 0 && S_ISREG(facts.st_mode))) {
         session->module.debug_file = arena_text(
             &session->arena, (struct bytes){(const uint8_t *)operand, (size_t)(slash - operand)});
         session->module.debug_id = slash + 1;
@@ -142,7 +145,7 @@ static enum status check_symbols(struct session *session, const struct symd_symb
     session->last_status = symbols->status;
     session->is_incomplete |= symbols->status != SYMD_FOUND;
     if (session->file.path && symbols->status == SYMD_NOT_FOUND)
-        return FAIL(err, STATUS_NOT_FOUND, "there is no file %s; give a PDB file or NAME/ID",
+        return FAIL(err, STATUS_NOT_FOUND, "there is no file %s; give a file or NAME/ID",
                     session->operand);
     if (session->file.path && symbols->status == SYMD_NO_IDENTITY)
         return FAIL(err, STATUS_USAGE, "a server cannot read your files; give NAME/ID");
@@ -259,9 +262,10 @@ static enum status resolve(struct session *session, int argc, char **argv, struc
     const struct cli_syntax syntax = {
         .usage = "resolve [OPTION...] MODULE [ADDRESS...]",
         .description =
-            "Names the functions at addresses. MODULE is a PDB file, or NAME/ID to find it\n"
-            "on the symbol path. Addresses are hex, relative to the image base; without\n"
-            "any, they are read from standard input, one a line.\n",
+            "Names the functions at addresses. MODULE is a PDB, PE, ELF or Breakpad file, or\n"
+            "NAME/ID to find it on the symbol path. Addresses are hex: from the image base\n"
+            "for Windows, and as addr2line takes them for ELF. Without any, they are read\n"
+            "from standard input, one a line.\n",
         .examples =
             "  symd resolve game.pdb 0x1040 0x2f10\n"
             "  symd resolve --format tsv game.pdb/3249D99D0C4049318610F4E4FB0B69361 < list\n",
@@ -272,7 +276,7 @@ static enum status resolve(struct session *session, int argc, char **argv, struc
     struct cli_operands operands;
     TRY(cli_parse(&syntax, argc, argv, err, &operands));
     if (operands.count == 0 || *operands.items[0] == '\0')
-        return FAIL(err, STATUS_USAGE, "name a PDB file or NAME/ID; see 'symd resolve --help'");
+        return FAIL(err, STATUS_USAGE, "name a file or NAME/ID; see 'symd resolve --help'");
     if (fcntl(STDOUT_FILENO, F_GETFD) < 0)
         return FAIL(err, STATUS_SYSTEM, "standard output is closed");
     choose_module(session, operands.items[0]);

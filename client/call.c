@@ -39,6 +39,18 @@ struct call {
     struct symd_result *result;
 };
 
+// To the daemon, a path such as /proc/self/exe or /dev/stdin would mean a file of its own.
+static const char *path_for_daemon(struct call *call, const char *given)
+{
+    const char *path = environment_path(&call->client->environment, &call->arena, given);
+    const char *top = path + strspn(path, "/");
+    if (strncmp(top, "proc/", 5) != 0 && strncmp(top, "dev/", 4) != 0)
+        return path;
+    AUTO_FREE char *real = realpath(path, NULL);
+    return real ? arena_text(&call->arena, bytes_of(real))
+                : arena_printf(&call->arena, "%s (deleted, or a pipe)", path);
+}
+
 static void call_init(struct call *call, const struct symd_module *modules)
 {
     struct symd_client *client = call->client;
@@ -48,9 +60,8 @@ static void call_init(struct call *call, const struct symd_module *modules)
         size_t file_count = client->options.server ? 0 : MIN(module->file_count, WIRE_FILE_LIMIT);
         struct wire_file *files = ARENA_ARRAY(&call->arena, struct wire_file, file_count);
         for (size_t k = 0; k < file_count; k++)
-            files[k] = (struct wire_file){
-                environment_path(&client->environment, &call->arena, module->files[k].path),
-                module->files[k].member};
+            files[k] = (struct wire_file){path_for_daemon(call, module->files[k].path),
+                                          module->files[k].member};
         call->slots[i].module = (struct wire_module){
             .debug_file = module->debug_file,
             .debug_id = module->debug_id,

@@ -19,6 +19,8 @@ static const char *const data_prefixes[] = {
     "__zmm@",
     "__mask@",
     "__imp_",
+    "__enc$textbss$", // The bounds of the room that is kept for edit and continue.
+    "_enc$textbss$",
     "__IMPORT_DESCRIPTOR_",
     "__NULL_IMPORT_DESCRIPTOR",
     "\x7f",

@@ -105,10 +105,28 @@ static void conclude(struct attempt *attempt, struct finding *finding)
     attempt_destroy(attempt);
 }
 
+static bool is_only_an_image(int index_fd)
+{
+    struct error ignored;
+    SCOPED(file_unmap) struct bytes bytes = {0};
+    struct index *index;
+    if (file_map(index_fd, &ignored, &bytes) != STATUS_OK ||
+        index_open(bytes, &ignored, &index) != STATUS_OK)
+        return false;
+    bool needs_another = *index_symbol_file(index) != '\0';
+    index_close(&index);
+    return needs_another;
+}
+
 static enum status publish(struct attempt *attempt, struct tempfile *index, struct finding *finding)
 {
     struct cache *cache = attempt->owner->cache;
-    if (attempt->kind == CANDIDATE_SERVED) {
+    // Under the key of its symbol file, an image would hide that file for good.
+    if (attempt->kind != CANDIDATE_NAMED && attempt->module.id.kind != DEBUG_ID_IMAGE &&
+        is_only_an_image(index->fd)) {
+        free(attempt->index_path);
+        attempt->index_path = cache_private_index_path(cache, attempt->verdict_key);
+    } else if (attempt->kind == CANDIDATE_SERVED) {
         AUTO_FREE char *path = cache_file_path(cache, &attempt->module);
         TRY(tempfile_publish(&attempt->download.transfer.file, path, &finding->reason));
     }
@@ -202,6 +220,11 @@ static bool recall(struct attempts *attempts, const struct candidate *candidate,
 {
     AUTO_FREE char *index_path = index_path_of(attempts->cache, candidate);
     finding->index = indexes_get(attempts->cache->indexes, index_path);
+    if (!finding->index && candidate->kind != CANDIDATE_NAMED &&
+        candidate->module->id.kind != DEBUG_ID_IMAGE) {
+        AUTO_FREE char *own = cache_private_index_path(attempts->cache, verdict_key_of(candidate));
+        finding->index = indexes_get(attempts->cache->indexes, own);
+    }
     finding->status = SYMBOLS_FOUND;
     if (finding->index)
         return true;

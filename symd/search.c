@@ -14,6 +14,7 @@ struct search {
     const struct module_key *goal; // Which of those two the walk is after.
     char extension[16];
     VECTOR(struct wire_file) named;
+    char *real_path;    // Of the named file, without links, while its identity is not known.
     size_t given_count; // The named files after these are only leads.
     _Atomic uint64_t weight;
     _Atomic(const char *) looking_in;
@@ -150,12 +151,14 @@ static void follow_image(struct search *search, const struct index *image)
         lead_list leads = {0};
         leads_by_id(&search->module, &leads);
         leads_near_image(search->candidate.file->path, &search->module, &leads);
+        if (search->real_path)
+            leads_near_image(search->real_path, &search->module, &leads);
         add_leads(search, &leads);
     }
 }
 
 // Takes `index` over. Returns whether the search goes on.
-static bool take_index(struct search *search, struct cached_index *index, bool is_named)
+static bool take_index(struct search *search, struct cached_index *index)
 {
     const struct index *reader = cached_index_reader(index);
     bool is_for_image = search->goal == &search->image, knows_symbols = is_whole(&search->module);
@@ -168,8 +171,7 @@ static bool take_index(struct search *search, struct cached_index *index, bool i
         cached_index_release(&index);
         return end_walk(search);
     }
-    bool has_better = *index_symbol_file(reader) && index_debug_id(reader)->kind != DEBUG_ID_NONE;
-    if (!has_better || !(is_named || is_for_image)) {
+    if (!*index_symbol_file(reader) || index_debug_id(reader)->kind == DEBUG_ID_NONE) {
         end_with(search, index, SYMBOLS_FOUND);
         return false;
     }
@@ -186,7 +188,7 @@ static bool take_finding(struct search *search)
     const struct candidate *candidate = &search->candidate;
     const struct finding *finding = &search->waiter.finding;
     if (finding->status == SYMBOLS_FOUND)
-        return take_index(search, finding->index, candidate->kind == CANDIDATE_NAMED);
+        return take_index(search, finding->index);
     if (candidate->kind == CANDIDATE_KEPT && finding->status == SYMBOLS_NOT_FOUND)
         return true;
     AUTO_FREE char *place =
@@ -228,8 +230,13 @@ static void look_at_named_file(struct search *search, size_t nth)
     search->looking_in = file->path;
     enum status status =
         folders_find_file(search->tools->folders, file->path, &err, &search->files);
-    bool is_cold_lead = status == STATUS_NOT_FOUND && nth >= search->given_count;
-    note_look(search, file->path, is_cold_lead ? STATUS_OK : status, &err);
+    if (status == STATUS_OK && !is_whole(&search->module) && !search->real_path)
+        search->real_path = realpath(file->path, NULL);
+    // Of the leads, which are many and alike, only the likeliest is worth a mention.
+    if (status != STATUS_NOT_FOUND || nth < search->given_count)
+        note_look(search, file->path, status, &err);
+    else if (nth == search->given_count)
+        note_look(search, file->path, STATUS_OK, &err);
 }
 
 static bool look_in_cache(struct search *search)
@@ -238,7 +245,7 @@ static bool look_in_cache(struct search *search)
     AUTO_FREE char *index_path = cache_index_path(cache, search->goal);
     struct cached_index *index = indexes_get(cache->indexes, index_path);
     if (index)
-        return take_index(search, index, false);
+        return take_index(search, index);
     struct found_file kept = {.path = cache_file_path(cache, search->goal)};
     search->candidate.kind = CANDIDATE_KEPT;
     if (stat(kept.path, &kept.facts) == 0 && S_ISREG(kept.facts.st_mode))
@@ -370,6 +377,7 @@ void search_destroy(struct search *search)
     cached_index_release(&search->fallback);
     cached_index_release(&search->outcome.index);
     sources_release(&search->terms.sources);
+    free(search->real_path);
     free(search->keeps_own);
     free(search);
 }

@@ -102,3 +102,37 @@ def test_a_named_image_takes_the_pdb_beside_it_once_that_is_the_right_one(symd, 
 
     pdb_of(GAME, "draw").write(tmp_path / "bin/game.pdb")
     assert name_at(symd, image) == ("draw", "function")
+
+
+def test_a_linked_image_finds_the_pdb_beside_its_target_in_any_case(symd, tmp_path):
+    pdb_of(GAME, "draw").write(
+        image_of(GAME).write(tmp_path / "bin/game.exe").with_name("GAME.PDB")
+    )
+    (tmp_path / "link.exe").symlink_to("bin/game.exe")
+
+    assert name_at(symd, tmp_path / "link.exe") == ("draw", "function")
+
+
+def test_an_image_filed_under_its_pdbs_key_does_not_hide_the_pdb(symd, tmp_path):
+    image_of(GAME).write(tmp_path / "first" / GAME.store_path)
+    pdb_of(GAME, "draw").write_to_store(tmp_path / "second", "game.pdb")
+    module = f"game.pdb/{GAME.debug_id}"
+
+    for path, function in [("first", "Draw"), ("first", "Draw"), ("first;second", "draw")]:
+        [[frame]] = resolve(symd, module, [0x1010], "--symbol-path", path)
+        assert frame.function == function
+
+
+def test_a_path_into_the_callers_own_descriptors_means_the_callers(symd, tmp_path):
+    with pdb_of(GAME, "draw").write(tmp_path / "game.pdb").open() as file:
+        path = f"/proc/self/fd/{file.fileno()}"
+        result = symd.run("resolve", path, "1010", pass_fds=[file.fileno()])
+
+    assert "draw+0x10" in result.stdout
+
+
+def test_a_file_whose_name_looks_like_an_id_is_still_a_file(symd, tmp_path):
+    (tmp_path / "builds").mkdir()
+    pdb_of(GAME, "draw").write(tmp_path / "builds/20270102")
+
+    assert name_at(symd, Path("builds/20270102")) == ("draw", "function")

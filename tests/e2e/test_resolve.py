@@ -164,7 +164,7 @@ def test_a_rebuilt_file_gives_its_new_names(symd: Program, pdb: Path) -> None:
         (["absent.pdb", "1000"], 1, "there is no file absent.pdb"),
         (["notes.txt", "1000"], 1, "malformed"),
         ([".", "1000"], 1, "not a regular file"),
-        ([], 2, "name a PDB file or NAME/ID"),
+        ([], 2, "name a file or NAME/ID"),
         (["--format", "xml", "game.pdb"], 2, "'xml' is not text, tsv or json"),
     ],
 )
