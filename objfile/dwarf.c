@@ -128,13 +128,6 @@ static void gather(struct reading *reading, struct dwarf_entry root, struct plac
     }
 }
 
-static struct bytes symbol_at(const struct elf_symbols *symbols, uint64_t address)
-{
-    size_t at = elf_symbols_from(symbols, address);
-    bool is_there = at < symbols->count && symbols->items[at].address == address;
-    return is_there ? symbols->items[at].name : (struct bytes){0};
-}
-
 static void add_piece(struct reading *reading, struct index_unit *unit, struct dwarf_range range)
 {
     index_unit_add_piece(unit, range.start, (uint32_t)(range.end - range.start));
@@ -143,7 +136,7 @@ static void add_piece(struct reading *reading, struct index_unit *unit, struct d
 
 static void describe_call(struct reading *reading, struct index_unit *unit, struct site *site)
 {
-    uint32_t name = dwarf_names_find(&reading->names, site->named_by, (struct bytes){0});
+    uint32_t name = dwarf_names_find(&reading->names, site->named_by, 0);
     site->call = index_unit_add_call(
         unit, reading->sites.items[site->caller].call, name,
         dwarf_lines_position(&reading->lines, site->call_file, site->call_line));
@@ -193,8 +186,7 @@ static void describe_bare_symbols(struct reading *reading, struct index_unit *un
 static void survey_function(struct reading *reading, struct site *function)
 {
     const struct dwarf_range *ranges = &reading->ranges.items[function->first_range];
-    function->name = dwarf_names_find(&reading->names, function->named_by,
-                                      symbol_at(reading->input->symbols, ranges[0].start));
+    function->name = dwarf_names_find(&reading->names, function->named_by, ranges[0].start);
     for (size_t i = 0; i < function->range_count && function->name != 0; i++) {
         if (map_get_or_put(&reading->names_by_start, ranges[i].start, function->name) !=
             function->name)
@@ -257,6 +249,6 @@ enum status dwarf_read(const struct dwarf_input *input, struct index_builder *bu
     while (dwarf_reader_next_unit(reader))
         count++;
     TRY(dwarf_reader_check(reader, err));
-    struct reading reading = {.input = input, .reader = reader};
+    struct reading reading = {.input = input, .reader = reader, .names.symbols = input->symbols};
     return index_builder_add_units_in_processes(builder, count, read_unit, &reading, err);
 }

@@ -134,19 +134,38 @@ static struct bytes qualified_name(struct dwarf_names *names, struct subject sub
     return buffer_bytes(&names->scratch);
 }
 
+/** Empty if there is no mangled symbol, or if folding left several functions there. */
+static struct bytes sole_symbol_at(struct dwarf_names *names, uint64_t address)
+{
+    const struct elf_symbols *symbols = names->symbols;
+    struct bytes found = {0};
+    for (size_t at = elf_symbols_from(symbols, address);
+         at < symbols->count && symbols->items[at].address == address; at++) {
+        if (!is_mangled(symbols->items[at].name))
+            return (struct bytes){0};
+        struct bytes name = demangled(names, symbols->items[at].name);
+        if (found.size > 0 && !bytes_equal(found, name))
+            return (struct bytes){0};
+        found = name;
+    }
+    return found;
+}
+
 static struct bytes name_of(struct dwarf_names *names, const struct subject *subject,
-                            struct bytes symbol)
+                            uint64_t address)
 {
     if (subject->mangled)
-        return demangled(names, bytes_of(subject->mangled));
-    if (symbol.size > 0 && (!subject->name || (names->has_scopes && is_mangled(symbol))))
-        return demangled(names, symbol);
+        return own_name(names, subject);
+    struct bytes symbol =
+        names->has_scopes && address != 0 ? sole_symbol_at(names, address) : (struct bytes){0};
+    if (symbol.size > 0)
+        return symbol;
     if (!subject->name || !names->has_scopes)
         return bytes_of(subject->name ? subject->name : "");
     return qualified_name(names, *subject);
 }
 
-uint32_t dwarf_names_find(struct dwarf_names *names, uint64_t offset, struct bytes symbol)
+uint32_t dwarf_names_find(struct dwarf_names *names, uint64_t offset, uint64_t address)
 {
     uint32_t known = map_get(&names->strings_by_offset, offset);
     if (known != 0)
@@ -155,7 +174,7 @@ uint32_t dwarf_names_find(struct dwarf_names *names, uint64_t offset, struct byt
     for (size_t i = 1; i < subject.length && known == 0; i++)
         known = map_get(&names->strings_by_offset, subject.chain[i]);
     if (known == 0)
-        known = index_unit_add_string(names->unit, name_of(names, &subject, symbol)) + 1;
+        known = index_unit_add_string(names->unit, name_of(names, &subject, address)) + 1;
     for (size_t i = 0; i < subject.length; i++)
         map_put(&names->strings_by_offset, subject.chain[i], known);
     return known - 1;

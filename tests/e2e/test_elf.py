@@ -100,6 +100,19 @@ def test_folded_code_never_has_anothers_line(symd: Program, tmp_path: Path, comm
         assert frame.line in (0, lines[frame.function])
 
 
+def test_a_private_function_never_takes_its_twins_name(symd: Program, tmp_path: Path) -> None:
+    lines = {"longer_name": 1, "b": 2}
+    body = "static __attribute__((noipa)) int {}(int x) {{ return x * 7; }}\n"
+    source = "".join(map(body.format, lines)) + "int use(int x) { return longer_name(b(x)); }"
+    (tmp_path / "a.cpp").write_text(source)
+    options = ["-O2", "-g", "-shared", "-ffunction-sections", "-fno-toplevel-reorder"]
+    elf.run("g++", *options, "-c", "a.cpp", cwd=tmp_path)
+    elf.run("ld.lld-19", "-shared", "--icf=all", "a.o", cwd=tmp_path)
+    (twins,) = {code for name, code in elf.functions(tmp_path / "a.out") if "use" not in name}
+    ((frame,),) = resolve(symd, tmp_path / "a.out", twins[:1])
+    assert frame.line == lines[frame.function]
+
+
 def test_a_call_has_its_position_and_cold_code_its_parent(symd: Program, tmp_path: Path) -> None:
     program = build(tmp_path, "gcc")
     answers = resolve(symd, program, dict(elf.functions(program))["work.cold"])
