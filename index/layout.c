@@ -119,7 +119,10 @@ static void apply_moves(struct overlay *overlay)
             span.start = move->to + (start - move->from);
             VECTOR_PUSH(&layout->spans, span);
             VECTOR_PUSH(&old_entries, overlay->entries.items[at]);
-            if (start == overlay->entries.items[at])
+            // Padding after a move seems to hold what followed it, so a move's own start wins.
+            if (start == overlay->entries.items[at] && start == move->from)
+                map_put(&span_at_entry, start, (uint32_t)layout->spans.count);
+            else if (start == overlay->entries.items[at])
                 map_get_or_put(&span_at_entry, start, (uint32_t)layout->spans.count);
         }
     }

@@ -363,3 +363,12 @@ def test_refusal_gives_the_cause_and_no_name(symd: Program, tmp_path: Path, case
     result = symd.run("resolve", "--format", "tsv", path, "1000", check=False)
     assert "main" not in result.stdout
     assert cause in result.stderr
+
+
+def test_padding_after_a_moved_block_is_not_the_next_functions_entry(symd: Program) -> None:
+    pdb = Pdb().add_function("first", 0x1000, 0x10).add_function("second", 0x1010, 0x10)
+    pdb.omap = [(0x2000, 0x1000), (0x2014, 0), (0x3000, 0x1010), (0x3010, 0)]
+
+    [[frame]] = resolve(symd, pdb.write(symd.cwd / "app.pdb"), [0x3004])
+
+    assert (frame.function, frame.offset) == ("second", 4)
