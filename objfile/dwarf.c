@@ -183,9 +183,22 @@ static void describe_bare_symbols(struct reading *reading, struct index_unit *un
     }
 }
 
+// gold gives a dropped function its offset in the dropped section, which can look like live code.
+static bool was_dropped(const struct reading *reading, uint64_t start)
+{
+    const struct elf_symbols *symbols = reading->input->symbols;
+    if (start >= reading->lines.dropped_size)
+        return false;
+    size_t at = elf_symbols_from(symbols, start);
+    bool has_symbol = at < symbols->count && symbols->items[at].address == start;
+    return !dwarf_lines_cover(&reading->lines, start) || (symbols->count > 0 && !has_symbol);
+}
+
 static void survey_function(struct reading *reading, struct site *function)
 {
     const struct dwarf_range *ranges = &reading->ranges.items[function->first_range];
+    if (was_dropped(reading, ranges[0].start))
+        return;
     function->name = dwarf_names_find(&reading->names, function->named_by, ranges[0].start);
     for (size_t i = 0; i < function->range_count && function->name != 0; i++) {
         if (map_get_or_put(&reading->names_by_start, ranges[i].start, function->name) !=

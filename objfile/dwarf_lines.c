@@ -21,6 +21,8 @@ static void find_sequences(struct dwarf_lines *lines, const struct elf_file *fil
         if (is_rising && range.start < range.end && elf_file_has_code_at(file, range.start))
             VECTOR_PUSH(&lines->sequences,
                         (struct dwarf_sequence){range, first, at - first, false});
+        else if (range.start == 0)
+            lines->dropped_size = MAX(lines->dropped_size, range.end);
         first = at + 1;
         is_rising = true;
     }
@@ -34,6 +36,7 @@ void dwarf_lines_load(struct dwarf_lines *lines, const struct dwarf_input *input
     lines->unit = unit;
     lines->unit_folder = root->folder ? root->folder : "";
     lines->sequences.count = lines->table.rows.count = lines->table.version = 0;
+    lines->dropped_size = 0;
     map_deinit(&lines->strings_by_file);
     struct bytes section = dwarf_sections_find(input->sections, ".debug_line");
     if (root->has_line_table && !dwarf_line_program_run(section, root->line_table, &lines->table))
@@ -95,6 +98,12 @@ static void add_rows(struct dwarf_lines *lines, const struct dwarf_sequence *seq
 static size_t sequence_from(const struct dwarf_lines *lines, uint64_t address)
 {
     return SEARCH_FIRST(i, lines->sequences.count, lines->sequences.items[i].range.end > address);
+}
+
+bool dwarf_lines_cover(const struct dwarf_lines *lines, uint64_t address)
+{
+    size_t at = sequence_from(lines, address);
+    return at < lines->sequences.count && lines->sequences.items[at].range.start <= address;
 }
 
 void dwarf_lines_note_folding(struct dwarf_lines *lines, uint64_t address)

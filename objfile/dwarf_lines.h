@@ -21,6 +21,7 @@ struct dwarf_lines {
     const char *unit_folder;
     struct dwarf_line_table table;
     VECTOR(struct dwarf_sequence) sequences; // They do not overlap.
+    uint64_t dropped_size; // Of the longest run of code that the linker dropped and left at 0.
     struct map strings_by_file;
 };
 
@@ -29,6 +30,8 @@ void dwarf_lines_load(struct dwarf_lines *lines, const struct dwarf_input *input
                       struct index_unit *unit);
 
 struct index_position dwarf_lines_position(struct dwarf_lines *lines, uint64_t file, uint64_t line);
+
+bool dwarf_lines_cover(const struct dwarf_lines *lines, uint64_t address);
 
 /** Says that several functions start at `address`. If each has rows, none are used. */
 void dwarf_lines_note_folding(struct dwarf_lines *lines, uint64_t address);

@@ -298,3 +298,37 @@ class TestDwz:
     def test_the_standard_form_is_refused(self, symd: Program, tmp_path: Path) -> None:
         contents = self.shrink(tmp_path, "--dwarf-5").read_bytes()
         assert ".debug_sup" in refusal(symd, tmp_path / "copy", contents)
+
+
+def test_functions_of_a_section_that_gold_dropped_name_nothing(
+    symd: Program, tmp_path: Path
+) -> None:
+    (tmp_path / "live.c").write_text("volatile int v;\nint main(void) { return v; }\n")
+    dead = "".join(f"void dead{n}(int x) {{ v = x * {n} + v; v++; }}\n" for n in range(80))
+    (tmp_path / "dead.c").write_text("extern volatile int v;\n" + dead)
+    elf.run("gcc", "-g", "-fuse-ld=gold", "-Wl,--gc-sections", "live.c", "dead.c", cwd=tmp_path)
+
+    names = {frames[0].function for frames in resolve(symd, tmp_path / "a.out", range(0x1000))}
+
+    assert "main" in names
+    assert not [name for name in names if name.startswith("dead")]
+
+
+def test_a_folded_static_function_keeps_its_name_where_inlined(
+    symd: Program, tmp_path: Path
+) -> None:
+    (tmp_path / "a.cpp").write_text(
+        "volatile int v;\n"
+        "static int longer(int x) { v = x * 3; v += 7; return v; }\n"
+        "static int b(int x) { v = x * 3; v += 7; return v; }\n"
+        "int (*volatile first)(int) = longer, (*volatile second)(int) = b;\n"
+        "__attribute__((noinline)) int user(int x) { return longer(x) + 11; }\n"
+        "int main(int count, char **) { return first(count) + second(count) + user(count); }\n"
+    )
+    options = ["-O2", "-g", "-ffunction-sections", "-fno-ipa-icf", "-fuse-ld=gold", "-Wl,--icf=all"]
+    elf.run("g++", *options, "a.cpp", cwd=tmp_path)
+
+    answers = resolve(symd, tmp_path / "a.out", range(0x1000))
+
+    calls = {frames[0].function for frames in answers if frames[-1].function == "user"}
+    assert calls == {"user", "longer"}
