@@ -102,12 +102,25 @@ void text_add_lower(struct buffer *out, struct bytes text)
     out->size += text.size;
 }
 
+// No early exit, so that a loop of fixed length is vectorised.
+static inline bool has_other_than_ascii(const uint8_t *data, size_t size)
+{
+    uint8_t other = 0;
+    for (size_t i = 0; i < size; i++)
+        other |= (uint8_t)(data[i] - ' ') > '~' - ' ';
+    return other;
+}
+
 static bool is_plain_ascii(struct bytes text)
 {
-    // No early exit, so that the loop is vectorised.
-    uint8_t other = 0;
-    for (size_t i = 0; i < text.size; i++)
-        other |= (uint8_t)(text.data[i] - ' ') > '~' - ' ';
+    enum {
+        BLOCK = 16
+    };
+    if (text.size < BLOCK)
+        return !has_other_than_ascii(text.data, text.size);
+    bool other = has_other_than_ascii(text.data + text.size - BLOCK, BLOCK);
+    for (size_t at = 0; at + BLOCK < text.size; at += BLOCK)
+        other |= has_other_than_ascii(text.data + at, BLOCK);
     return !other;
 }
 

@@ -195,6 +195,13 @@ struct index_scope index_scope(const struct index *index, uint32_t scope)
     return found;
 }
 
+void index_prefetch_scope(const struct index *index, uint32_t scope)
+{
+    // Callers lie just before their calls, four to a cache line.
+    for (uint32_t back = 1; back <= 9 && scope - back < count_of(index, SECTION_SCOPES); back += 4)
+        __builtin_prefetch(item_at(index, SECTION_SCOPES, scope - back));
+}
+
 struct bytes index_string(const struct index *index, uint32_t string)
 {
     if (string == 0 || string >= count_of(index, SECTION_STRINGS))

@@ -50,6 +50,9 @@ void index_lookup(const struct index *index, const uint64_t *addresses, size_t c
 /** A number out of range gives a zeroed scope. */
 struct index_scope index_scope(const struct index *index, uint32_t scope);
 
+/** Starts loading a scope and its nearest callers, for a loop that will reach them soon. */
+void index_prefetch_scope(const struct index *index, uint32_t scope);
+
 /** The text of a name or file. Equal numbers mean equal text; 0 or a bad number gives "". */
 struct bytes index_string(const struct index *index, uint32_t string);
 

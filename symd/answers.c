@@ -74,25 +74,24 @@ static uint32_t add_aliases(struct tables *tables, uint32_t aliases)
     return list;
 }
 
-// Each pass is a loop of its own, so that its cache misses overlap.
 static void add_answers(struct tables *tables, const uint64_t *addresses, size_t count,
                         struct wire_answer *answers)
 {
     AUTO_FREE struct index_hit *hits = memory_resize(NULL, count, sizeof(*hits));
     index_lookup(tables->index, addresses, count, hits);
-    AUTO_FREE struct index_scope *scopes = memory_resize(NULL, count, sizeof(*scopes));
-    for (size_t i = 0; i < count; i++)
-        scopes[i] = index_scope(tables->index, hits[i].scope);
 
     VECTOR_RESERVE(&tables->frames, count);
-    map_reserve(&tables->string_numbers, MIN(count, 100000));
+    map_reserve(&tables->string_numbers, MIN(2 * count, 100000));
+    map_reserve(&tables->caller_frames, MIN(2 * count, 100000));
     for (size_t i = 0; i < count; i++) {
         const struct index_hit *hit = &hits[i];
+        index_prefetch_scope(tables->index, hits[MIN(i + PREFETCH_DISTANCE, count - 1)].scope);
         if (hit->quality == QUALITY_NONE)
             continue;
-        uint32_t caller = scopes[i].caller ? add_call_site(tables, hit->scope) : 0;
+        struct index_scope scope = index_scope(tables->index, hit->scope);
+        uint32_t caller = scope.caller ? add_call_site(tables, hit->scope) : 0;
         answers[i] = (struct wire_answer){
-            .frame = add_frame(tables, scopes[i].name, hit->file, hit->line, caller),
+            .frame = add_frame(tables, scope.name, hit->file, hit->line, caller),
             .offset = hit->offset,
             .aliases = hit->aliases ? add_aliases(tables, hit->aliases) : 0,
             .quality = hit->quality,
@@ -113,7 +112,10 @@ static bool gather_text(const struct tables *tables, uint32_t *ends, struct buff
         return false;
     buffer_reserve(text, size);
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(strings[MIN(i + PREFETCH_DISTANCE, count - 1)].data);
+        struct bytes ahead = strings[MIN(i + PREFETCH_DISTANCE, count - 1)];
+        __builtin_prefetch(ahead.data);
+        __builtin_prefetch(ahead.data + ahead.size / 2);
+        __builtin_prefetch(ahead.data + ahead.size);
         text_add_clean(text, strings[i]);
         buffer_add_u8(text, 0);
         ends[i] = (uint32_t)text->size;
