@@ -30,6 +30,8 @@ struct environment environment_capture(struct arena *arena, const char *symbol_p
         [ENVIRONMENT_HTTP_PROXY] = FIRST_SET("http_proxy", "all_proxy", "ALL_PROXY"),
         [ENVIRONMENT_HTTPS_PROXY] =
             FIRST_SET("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
+        [ENVIRONMENT_DEBUGINFOD_URLS] = "",
+        [ENVIRONMENT_CONFIG_FILE] = "",
         [ENVIRONMENT_NO_PROXY] = FIRST_SET("no_proxy", "NO_PROXY"),
     }};
     own.items[ENVIRONMENT_CA_FILE] =

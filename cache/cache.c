@@ -51,17 +51,71 @@ char *cache_file_path(const struct cache *cache, const struct module_key *module
     return memory_printf("%s/files/%s/%s/%s", cache->root, name, module->id.text, name);
 }
 
-char *cache_index_path(const struct cache *cache, const struct module_key *module)
+static char *index_path(const struct cache *cache, const struct module_key *module)
 {
     SCOPED(buffer_deinit) struct buffer room = {0};
     return memory_printf("%s/index/%s/%s.v%d", cache->root, lower_name(module, &room),
                          module->id.text, INDEX_VERSION);
 }
 
-char *cache_private_index_path(const struct cache *cache, struct cache_key file)
+static char *private_index_path(const struct cache *cache, struct cache_key file)
 {
     return memory_printf("%s/private/%016" PRIx64 "%016" PRIx64 ".v%d", cache->root, file.high,
                          file.low, INDEX_VERSION);
+}
+
+void cache_set_size_limit(struct cache *cache, uint64_t limit)
+{
+    (void)cache, (void)limit;
+}
+
+struct cached_index *cache_find_index(struct cache *cache, const struct module_key *module)
+{
+    AUTO_FREE char *path = index_path(cache, module);
+    return indexes_get(cache->indexes, path);
+}
+
+struct cached_index *cache_find_private_index(struct cache *cache, struct cache_key file)
+{
+    AUTO_FREE char *path = private_index_path(cache, file);
+    return indexes_get(cache->indexes, path);
+}
+
+enum status cache_accept(struct cache *cache, const struct cache_offer *offer, struct error *err,
+                         struct cached_index **index)
+{
+    AUTO_FREE char *file = cache_file_path(cache, offer->module);
+    AUTO_FREE char *path = index_path(cache, offer->module);
+    if (offer->file)
+        TRY(tempfile_publish(offer->file, file, err));
+    return indexes_publish(cache->indexes, offer->index, path, err, index);
+}
+
+enum status cache_accept_private(struct cache *cache, struct cache_key file,
+                                 struct tempfile *written, struct error *err,
+                                 struct cached_index **index)
+{
+    AUTO_FREE char *path = private_index_path(cache, file);
+    return indexes_publish(cache->indexes, written, path, err, index);
+}
+
+enum status cache_keep_copy(struct cache *cache, const struct module_key *module, const char *file,
+                            struct error *err)
+{
+    AUTO_FREE char *path = cache_file_path(cache, module);
+    return strcmp(path, file) == 0 ? STATUS_OK : cache_copy_file(file, path, err);
+}
+
+enum status cache_pin(struct cache *cache, const struct module_key *module, struct error *err)
+{
+    AUTO_FREE char *path = cache_file_path(cache, module);
+    return access(path, R_OK) == 0 ? STATUS_OK : FAIL(err, STATUS_NOT_FOUND, "it is not cached");
+}
+
+char *cache_origin(struct cache *cache, const struct module_key *module)
+{
+    (void)cache, (void)module;
+    return NULL;
 }
 
 enum status cache_copy_file(const char *from, const char *to, struct error *err)

@@ -28,10 +28,44 @@ MUST_USE enum status cache_open(const char *root, const char *scratch, struct er
 /** Finishes the catalogue's writes and removes unfinished files, before the process ends. */
 void cache_settle(struct cache *cache, struct deadline deadline);
 
-/** The caller frees these paths. */
+/** Sets the size past which what is not pinned is evicted. */
+void cache_set_size_limit(struct cache *cache, uint64_t limit);
+
+/** Where the module's symbol file is, if the cache holds it. The caller frees the path. */
 char *cache_file_path(const struct cache *cache, const struct module_key *module);
-char *cache_index_path(const struct cache *cache, const struct module_key *module);
-char *cache_private_index_path(const struct cache *cache, struct cache_key file);
+
+/** The index, or NULL. Finding it counts as a use. */
+struct cached_index *cache_find_index(struct cache *cache, const struct module_key *module);
+struct cached_index *cache_find_private_index(struct cache *cache, struct cache_key file);
+
+/** A module's symbols, as a worker has just indexed them. */
+struct cache_offer {
+    const struct module_key *module;
+    struct tempfile *index;
+    struct tempfile *file; // The symbol file, if it is to be kept too; or NULL.
+    const char *origin;    // The source that had it, as shown. NULL if it is the cache's own file.
+};
+
+/**
+ * Takes the offer, unless the cache has an index of the same or a better quality. A kept file is
+ * never replaced by a poorer one. `*index` is the one that the cache then has.
+ */
+MUST_USE enum status cache_accept(struct cache *cache, const struct cache_offer *offer,
+                                  struct error *err, struct cached_index **index);
+MUST_USE enum status cache_accept_private(struct cache *cache, struct cache_key file,
+                                          struct tempfile *written, struct error *err,
+                                          struct cached_index **index);
+
+/** Keeps a copy of `file`, which is what the module's index was made from. It may stall. */
+MUST_USE enum status cache_keep_copy(struct cache *cache, const struct module_key *module,
+                                     const char *file, struct error *err);
+
+/** Spares the module's file and index from eviction. Without a file it is STATUS_NOT_FOUND. */
+MUST_USE enum status cache_pin(struct cache *cache, const struct module_key *module,
+                               struct error *err);
+
+/** The source that the module's index came from, as shown; or NULL. The caller frees it. */
+char *cache_origin(struct cache *cache, const struct module_key *module);
 
 /** Copies the file `from` to `to`, whole or not at all. It may stall as long as either mount. */
 MUST_USE enum status cache_copy_file(const char *from, const char *to, struct error *err);

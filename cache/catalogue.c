@@ -108,6 +108,7 @@ void catalogue_close(struct catalogue **catalogue)
 static void encode(const struct verdict *verdict, struct buffer *out)
 {
     buffer_add_u8(out, (uint8_t)verdict->status);
+    buffer_add_u8(out, (uint8_t)verdict->quality);
     buffer_add_u64(out, (uint64_t)verdict->time);
     buffer_add_u64(out, verdict->asker);
     buffer_add_text(out, verdict->reason.message);
@@ -118,11 +119,12 @@ static bool decode(MDB_val value, struct verdict *verdict)
     struct cursor in = cursor_over((struct bytes){value.mv_data, value.mv_size});
     uint8_t status = cursor_u8(&in);
     verdict->status = (enum symbol_status)status;
+    verdict->quality = (enum symbol_quality)cursor_u8(&in);
     verdict->time = (int64_t)cursor_u64(&in);
     verdict->asker = cursor_u64(&in);
     struct bytes reason = cursor_rest(&in);
     error_set(&verdict->reason, "%.*s", (int)reason.size, (const char *)reason.data);
-    return !in.overrun && status > SYMBOLS_PENDING && status < SYMBOL_STATUS_COUNT;
+    return !in.overrun && status != SYMBOLS_PENDING && status < SYMBOL_STATUS_COUNT;
 }
 
 // A failure, such as a full disk, costs no more than asking the sources again.
@@ -158,8 +160,10 @@ static void *write_until_none_wait(void *context)
     return NULL;
 }
 
-void catalogue_put(struct catalogue *catalogue, struct cache_key key, const struct verdict *verdict)
+void catalogue_put(struct catalogue *catalogue, const struct module_key *module,
+                   struct cache_key key, const struct verdict *verdict)
 {
+    (void)module;
     LOCK_SCOPE(&catalogue->lock);
     VECTOR_PUSH(&catalogue->waiting, (struct entry){key, *verdict});
     if (!catalogue->has_writer)
@@ -185,8 +189,10 @@ static bool get_uncommitted(struct catalogue *catalogue, struct cache_key key,
            find_newest(&catalogue->committing, key, verdict);
 }
 
-bool catalogue_get(struct catalogue *catalogue, struct cache_key key, struct verdict *verdict)
+bool catalogue_get(struct catalogue *catalogue, const struct module_key *module,
+                   struct cache_key key, struct verdict *verdict)
 {
+    (void)module;
     if (get_uncommitted(catalogue, key, verdict))
         return true;
     MDB_txn *transaction;

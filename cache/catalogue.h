@@ -10,11 +10,12 @@
 
 struct catalogue;
 
-/** Why one source, or one file, gave no symbols for one module. */
+/** What one source, or one file, had for one module. */
 struct verdict {
     enum symbol_status status;
-    int64_t time;   // When it was reached, in nanoseconds since 1970.
-    uint64_t asker; // The client on whose behalf it was reached.
+    enum symbol_quality quality; // If it had the symbols.
+    int64_t time;                // When it was reached, in nanoseconds since 1970.
+    uint64_t asker;              // The client on whose behalf it was reached.
     struct error reason;
 };
 
@@ -28,7 +29,8 @@ void catalogue_close(struct catalogue **catalogue);
 /** Waits until every verdict so far is on disk. */
 void catalogue_flush(struct catalogue *catalogue, struct deadline deadline);
 
-MUST_USE bool catalogue_get(struct catalogue *catalogue, struct cache_key key,
-                            struct verdict *verdict);
-void catalogue_put(struct catalogue *catalogue, struct cache_key key,
-                   const struct verdict *verdict);
+/** `key` stands for the module together with the source or file. */
+MUST_USE bool catalogue_get(struct catalogue *catalogue, const struct module_key *module,
+                            struct cache_key key, struct verdict *verdict);
+void catalogue_put(struct catalogue *catalogue, const struct module_key *module,
+                   struct cache_key key, const struct verdict *verdict);

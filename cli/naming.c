@@ -81,8 +81,8 @@ const struct module_outcome *naming_fold(const struct naming_request *request, s
                                            count_lookups(&lookups, module) > 0};
         if (!is_asked_for(recorded, &lookups, module))
             continue;
-        static const struct symd_symbols unasked = {SYMD_PENDING, "not looked up", NULL,
-                                                    SYMD_FOUND};
+        static const struct symd_symbols unasked = {.status = SYMD_PENDING,
+                                                    .detail = "not looked up"};
         const struct symd_symbols *symbols = result ? symd_result_symbols(result, nth++) : &unasked;
         bool is_image_only = symbols->status == SYMD_FOUND && symbols->shortfall != SYMD_FOUND;
         outcome->status =

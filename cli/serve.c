@@ -1,3 +1,4 @@
+#include "base/deadline.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/options.h"

@@ -120,6 +120,8 @@ void result_set_failed(struct symd_result *result, size_t nth, enum symd_status 
     va_end(arguments);
     SCOPED(buffer_deinit) struct buffer clean = {0};
     text_add_clean(&clean, bytes_of(detail));
-    result->modules[nth] = (struct symd_symbols){
-        status, arena_text(&result->arena, buffer_bytes(&clean)), NULL, SYMD_FOUND};
+    result->modules[nth] =
+        (struct symd_symbols){.status = status,
+                              .detail = arena_text(&result->arena, buffer_bytes(&clean)),
+                              .inferred_key = ""};
 }

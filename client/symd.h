@@ -83,6 +83,9 @@ struct symd_options {
     /** Called once for each remark on the symbol path, such as a skipped element. [nothing] */
     void (*on_warning)(void *context, const char *message);
     void *context;
+
+    const char *config_file; /**< [SYMD_CONFIG, or symd/symd.conf in the user's config folder] */
+    bool pin; /**< Keep what the symbol path gives in the cache, and spare it from eviction. */
 };
 
 /** A symbol file on this machine. It answers only the calls that name it. */
@@ -123,6 +126,13 @@ struct symd_answer {
     enum symd_quality quality;
 };
 
+/** What one source of the symbol path said about a module. */
+struct symd_visit {
+    const char *source; /**< Its URL or folder, without credentials. */
+    enum symd_status status;
+    bool is_remembered; /**< It said so earlier, and was not asked again. */
+};
+
 /** What became of one module. */
 struct symd_symbols {
     enum symd_status status;
@@ -134,6 +144,14 @@ struct symd_symbols {
      * and `detail` say what became of its PDB or debug file.
      */
     enum symd_status shortfall;
+
+    const struct symd_visit *visits; /**< In the order in which they were asked. */
+    size_t visit_count;
+    /** Under `pin`, each file that was pinned for it, as NAME/ID. One may be its image. */
+    const char *const *pinned;
+    size_t pinned_count;
+    /** If no `debug_id` was given, the NAME/ID that its image led to; or "". */
+    const char *inferred_key;
 };
 
 struct symd_error {

@@ -27,7 +27,7 @@ struct attempt {
     struct module_key module;
     struct sources *sources; // Keeps the download's source and environment alive.
     uint64_t asker;
-    char *path, *member, *index_path;
+    char *path, *member;
     uint64_t size;
     struct download download;
     struct job job;
@@ -40,16 +40,16 @@ struct attempts *attempts_create(const struct config *config, struct cache *cach
     struct attempts *attempts = NEW(struct attempts);
     attempts->config = config;
     attempts->cache = cache;
-    attempts->downloader = downloader_create(&config->transfer, config->downloads_per_server);
+    attempts->downloader = downloader_create();
     attempts->workers =
-        workers_create(&config->workers, config->transfer.file_size, cache->scratch);
+        workers_create(&config->workers, config->sources.transfer.file_size, cache->scratch);
     attempts->indexing = queue_create(config->workers.count);
     pthread_mutex_init(&attempts->lock, NULL);
     return attempts;
 }
 
 // A fault that may pass, such as a timeout or a refused login, is never remembered.
-static int64_t verdict_lifetime(const struct config *config, enum candidate_kind kind,
+static int64_t verdict_lifetime(const struct source_settings *config, enum candidate_kind kind,
                                 enum symbol_status status)
 {
     if (kind == CANDIDATE_KEPT && status != SYMBOLS_OVER_LIMIT)
@@ -69,12 +69,11 @@ static int64_t verdict_lifetime(const struct config *config, enum candidate_kind
 
 static void attempt_destroy(struct attempt *attempt)
 {
-    tempfile_discard(&attempt->download.transfer.file);
+    tempfile_discard(&attempt->download.file);
     sources_release(&attempt->sources);
     VECTOR_FREE(&attempt->waiters);
     free(attempt->path);
     free(attempt->member);
-    free(attempt->index_path);
     free(attempt);
 }
 
@@ -90,11 +89,11 @@ static void retire(struct attempt *attempt)
 static void conclude(struct attempt *attempt, struct finding *finding)
 {
     struct attempts *attempts = attempt->owner;
-    if (verdict_lifetime(attempts->config, attempt->kind, finding->status) > 0)
-        catalogue_put(
-            attempts->cache->catalogue, attempt->verdict_key,
-            &(struct verdict){finding->status, wall_clock_now(), attempt->asker, finding->reason});
-    tempfile_discard(&attempt->download.transfer.file);
+    if (verdict_lifetime(&attempt->sources->settings, attempt->kind, finding->status) > 0)
+        catalogue_put(attempts->cache->catalogue, &attempt->module, attempt->verdict_key,
+                      &(struct verdict){finding->status, QUALITY_NONE, wall_clock_now(),
+                                        attempt->asker, finding->reason});
+    tempfile_discard(&attempt->download.file);
     retire(attempt);
     VECTOR_FOR (waiter, &attempt->waiters) {
         (*waiter)->finding = *finding;
@@ -122,16 +121,14 @@ static enum status publish(struct attempt *attempt, struct tempfile *index, stru
 {
     struct cache *cache = attempt->owner->cache;
     // Under the key of its symbol file, an image would hide that file for good.
-    if (attempt->kind != CANDIDATE_NAMED && attempt->module.id.kind != DEBUG_ID_IMAGE &&
-        is_only_an_image(index->fd)) {
-        free(attempt->index_path);
-        attempt->index_path = cache_private_index_path(cache, attempt->verdict_key);
-    } else if (attempt->kind == CANDIDATE_SERVED) {
-        AUTO_FREE char *path = cache_file_path(cache, &attempt->module);
-        TRY(tempfile_publish(&attempt->download.transfer.file, path, &finding->reason));
-    }
-    return indexes_publish(cache->indexes, index, attempt->index_path, &finding->reason,
-                           &finding->index);
+    if (attempt->kind == CANDIDATE_NAMED ||
+        (attempt->module.id.kind != DEBUG_ID_IMAGE && is_only_an_image(index->fd)))
+        return cache_accept_private(cache, attempt->verdict_key, index, &finding->reason,
+                                    &finding->index);
+    bool is_served = attempt->kind == CANDIDATE_SERVED;
+    struct cache_offer offer = {&attempt->module, index, is_served ? &attempt->download.file : NULL,
+                                is_served ? attempt->download.source->shown : NULL};
+    return cache_accept(cache, &offer, &finding->reason, &finding->index);
 }
 
 static enum symbol_status build_index(struct attempt *attempt, struct finding *finding)
@@ -167,13 +164,13 @@ static void run_indexing(struct job *job)
 static void on_downloaded(struct download *download)
 {
     struct attempt *attempt = CONTAINER_OF(download, struct attempt, download);
-    const struct transfer *transfer = &download->transfer;
+    const struct download *transfer = download;
     if (transfer->status != SYMBOLS_FOUND) {
         conclude(attempt, &(struct finding){transfer->status, transfer->reason, NULL});
         return;
     }
     attempt->path = memory_copy_text(transfer->file.path);
-    attempt->size = transfer->received;
+    attempt->size = transfer->size;
     attempt->has_file = true;
     queue_add(attempt->owner->indexing, &attempt->job);
 }
@@ -208,32 +205,25 @@ static struct cache_key sharing_key_of(const struct candidate *candidate,
     return key;
 }
 
-static char *index_path_of(const struct cache *cache, const struct candidate *candidate)
-{
-    return candidate->kind == CANDIDATE_NAMED
-               ? cache_private_index_path(cache, verdict_key_of(candidate))
-               : cache_index_path(cache, candidate->module);
-}
-
 static bool recall(struct attempts *attempts, const struct candidate *candidate,
                    const struct search_terms *terms, struct finding *finding)
 {
-    AUTO_FREE char *index_path = index_path_of(attempts->cache, candidate);
-    finding->index = indexes_get(attempts->cache->indexes, index_path);
-    if (!finding->index && candidate->kind != CANDIDATE_NAMED &&
-        candidate->module->id.kind != DEBUG_ID_IMAGE) {
-        AUTO_FREE char *own = cache_private_index_path(attempts->cache, verdict_key_of(candidate));
-        finding->index = indexes_get(attempts->cache->indexes, own);
-    }
+    finding->index = candidate->kind == CANDIDATE_NAMED
+                         ? NULL
+                         : cache_find_index(attempts->cache, candidate->module);
+    if (!finding->index)
+        finding->index = cache_find_private_index(attempts->cache, verdict_key_of(candidate));
     finding->status = SYMBOLS_FOUND;
     if (finding->index)
         return true;
 
     struct verdict verdict;
-    if (catalogue_get(attempts->cache->catalogue, verdict_key_of(candidate), &verdict) &&
+    if (catalogue_get(attempts->cache->catalogue, candidate->module, verdict_key_of(candidate),
+                      &verdict) &&
         (!terms->refresh || verdict.asker == terms->asker) &&
         (uint64_t)wall_clock_now() - (uint64_t)verdict.time <
-            (uint64_t)verdict_lifetime(attempts->config, candidate->kind, verdict.status)) {
+            (uint64_t)verdict_lifetime(&terms->sources->settings, candidate->kind,
+                                       verdict.status)) {
         finding->status = verdict.status;
         finding->reason = verdict.reason;
         return true;
@@ -255,14 +245,15 @@ static struct attempt *start(struct attempts *attempts, struct cache_key key,
     attempt->sources = sources_retain(terms->sources);
     attempt->asker = terms->asker;
     attempt->member = memory_copy_text(candidate->member);
-    attempt->index_path = index_path_of(attempts->cache, candidate);
     attempt->job = (struct job){.turn.weight = weight, .run = run_indexing};
     attempt->download = (struct download){
-        .transfer = {.environment = &terms->sources->environment,
-                     .source = candidate->server,
-                     .module = &attempt->module,
-                     .scratch = attempts->cache->scratch,
-                     .file = TEMPFILE_NONE},
+        .sources = terms->sources,
+        .source = candidate->server,
+        .module = &attempt->module,
+        .scratch = attempts->cache->scratch,
+        .asker = terms->asker,
+        .refresh = terms->refresh,
+        .file = TEMPFILE_NONE,
         .turn.weight = weight,
         .on_end = on_downloaded,
     };
@@ -320,17 +311,13 @@ bool attempts_describe(struct attempts *attempts, const struct attempt_waiter *w
     const struct attempt *attempt = waiter->attempt;
     if (!attempt)
         return false;
-    const struct transfer *transfer = &attempt->download.transfer;
-    progress->bytes_received = transfer->received;
-    progress->bytes_expected = transfer->expected;
+    struct download_progress download = {0};
+    if (attempt->kind == CANDIDATE_SERVED)
+        downloader_describe(attempts->downloader, &attempt->download, &download);
+    progress->bytes_received = download.received;
+    progress->bytes_expected = download.expected;
     progress->stage = attempt->has_file ? STAGE_INDEXING : STAGE_DOWNLOADING;
-    if (progress->stage == STAGE_INDEXING)
-        snprintf(progress->text, sizeof(progress->text), "indexing");
-    else if (transfer->answered)
-        snprintf(progress->text, sizeof(progress->text), "downloading from %s (%.1f MB so far)",
-                 transfer->source->shown, (double)progress->bytes_received / 1e6);
-    else
-        snprintf(progress->text, sizeof(progress->text), "waiting to download from %s%s",
-                 transfer->source->shown, transfer->started ? ", which has not answered" : "");
+    snprintf(progress->text, sizeof(progress->text), "%s",
+             attempt->has_file ? "indexing" : download.text);
     return true;
 }

@@ -16,6 +16,10 @@ struct search_terms {
     uint64_t asker;
     bool offline;
     bool refresh; // Only verdicts reached for this asker count.
+    bool pin;     // The file that is found is kept in the cache, and pinned.
+
+    /** If set, no other source is asked, and neither is the cache. It is in `sources`. */
+    const struct source *only_source;
 };
 
 enum candidate_kind {

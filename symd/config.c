@@ -1,5 +1,8 @@
 #include "symd/config.h"
 
+#include "base/deadline.h"
+#include "base/environment.h"
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "symd/listen.h"
@@ -18,15 +21,19 @@ struct config config_defaults(void)
 {
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     return (struct config){
-        .miss_expiry = 24 * HOUR,
-        .bad_file_expiry = 10 * MINUTE,
-        .folder_timeout = 5 * SECOND,
-        .downloads_per_server = 16,
-        .transfer = {.connect_time = 10 * SECOND,
-                     .first_byte_time = 30 * SECOND,
-                     .low_speed_time = 30 * SECOND,
-                     .low_speed = KIB,
-                     .file_size = 32 * GIB},
+        .cache_size = 20 * GIB,
+        .sources = {.miss_expiry = 24 * HOUR,
+                    .bad_file_expiry = 10 * MINUTE,
+                    .folder_timeout = 5 * SECOND,
+                    .transfer = {.connect_time = 10 * SECOND,
+                                 .first_byte_time = 30 * SECOND,
+                                 .low_speed_time = 30 * SECOND,
+                                 .low_speed = KIB,
+                                 .file_size = 32 * GIB,
+                                 .per_server = 16,
+                                 .tries = 4,
+                                 .back_off = 250 * MILLISECOND,
+                                 .set_aside_time = MINUTE}},
         .workers = {.count = MAX(parallel_thread_count(), 4),
                     .time = 5 * MINUTE,
                     .memory = memory / 2,
@@ -122,16 +129,20 @@ static const struct key {
     {"server", "listen", read_address, AT(listen)},
     {"server", "idle_exit", read_duration, AT(idle_exit)},
     {"cache", "dir", read_folder, AT(cache_dir)},
-    {"cache", "miss_expiry", read_duration, AT(miss_expiry)},
-    {"cache", "bad_file_expiry", read_duration, AT(bad_file_expiry)},
+    {"cache", "max_size", read_size, AT(cache_size)},
+    {"cache", "miss_expiry", read_duration, AT(sources.miss_expiry)},
+    {"cache", "bad_file_expiry", read_duration, AT(sources.bad_file_expiry)},
     {"symbols", "path", read_text, AT(symbol_path)},
-    {"symbols", "folder_timeout", read_timeout, AT(folder_timeout)},
-    {"symbols", "max_file_size", read_size, AT(transfer.file_size)},
-    {"downloads", "per_server", read_count, AT(downloads_per_server)},
-    {"downloads", "connect_timeout", read_timeout, AT(transfer.connect_time)},
-    {"downloads", "first_byte_timeout", read_timeout, AT(transfer.first_byte_time)},
-    {"downloads", "low_speed", read_size, AT(transfer.low_speed)},
-    {"downloads", "low_speed_time", read_timeout, AT(transfer.low_speed_time)},
+    {"symbols", "folder_timeout", read_timeout, AT(sources.folder_timeout)},
+    {"symbols", "max_file_size", read_size, AT(sources.transfer.file_size)},
+    {"downloads", "per_server", read_count, AT(sources.transfer.per_server)},
+    {"downloads", "tries", read_count, AT(sources.transfer.tries)},
+    {"downloads", "back_off", read_timeout, AT(sources.transfer.back_off)},
+    {"downloads", "set_aside", read_timeout, AT(sources.transfer.set_aside_time)},
+    {"downloads", "connect_timeout", read_timeout, AT(sources.transfer.connect_time)},
+    {"downloads", "first_byte_timeout", read_timeout, AT(sources.transfer.first_byte_time)},
+    {"downloads", "low_speed", read_size, AT(sources.transfer.low_speed)},
+    {"downloads", "low_speed_time", read_timeout, AT(sources.transfer.low_speed_time)},
     {"workers", "count", read_count, AT(workers.count)},
     {"workers", "timeout", read_timeout, AT(workers.time)},
     {"workers", "memory", read_size, AT(workers.memory)},

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "cache/upstream/transfer.h"
+#include "cache/upstream/settings.h"
 #include "symd/workers.h"
 
 struct config {
@@ -12,10 +12,8 @@ struct config {
     const char *symbol_path;
     const char *folder; // What a relative folder in the symbol path is relative to, or NULL.
     int64_t idle_exit;  // 0 for never.
-    int64_t miss_expiry, bad_file_expiry;
-    int64_t folder_timeout;
-    uint64_t downloads_per_server;
-    struct transfer_limits transfer;
+    uint64_t cache_size;
+    struct source_settings sources;
     struct worker_limits workers;
 };
 

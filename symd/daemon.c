@@ -125,7 +125,7 @@ enum status daemon_open(struct config *config, bool on_demand, struct error *err
     TRY(local_cache_dir(config->cache_dir, &environment, &config->arena, err, &cache_dir));
     if (config->symbol_path && config->folder)
         environment.items[ENVIRONMENT_FOLDER] = config->folder;
-    only.sources = sources_create(&environment);
+    only.sources = sources_create(&environment, &config->sources);
 
     int tcp = -1, local;
     if (config->listen)
@@ -136,6 +136,7 @@ enum status daemon_open(struct config *config, bool on_demand, struct error *err
         return STATUS_OK;
     AUTO_FREE char *scratch = memory_printf("%s/tmp", only.instance.folder_path);
     TRY(cache_open(cache_dir, scratch, err, &only.cache));
+    cache_set_size_limit(&only.cache, config->cache_size);
     only.resolver = resolver_create(config, &only.cache);
     TRY(start_loop(&only, on_demand, err));
     TRY(listen_in_folder(only.instance.folder, err, &local));

@@ -2,6 +2,7 @@
 // or has lost its folder, and then ends the process.
 #pragma once
 
+#include "cache/upstream/symbol_path.h"
 #include "symd/config.h"
 
 struct daemon;

@@ -11,7 +11,7 @@ static struct sources *sources_for(const struct wire_request *request, struct so
 {
     const char *const *items = request->environment.items;
     if (*items[ENVIRONMENT_SYMBOL_PATH] || *items[ENVIRONMENT_ALT_SYMBOL_PATH])
-        return sources_create(&request->environment);
+        return sources_create(&request->environment, &own->settings);
     return sources_retain(own);
 }
 

@@ -37,9 +37,8 @@ struct resolver {
 struct resolver *resolver_create(const struct config *config, struct cache *cache)
 {
     struct resolver *resolver = NEW(struct resolver);
-    resolver->tools =
-        (struct search_tools){cache, folders_create(config->folder_timeout),
-                              attempts_create(config, cache), queue_create(DISK_THREAD_LIMIT)};
+    resolver->tools = (struct search_tools){cache, folders_create(), attempts_create(config, cache),
+                                            queue_create(DISK_THREAD_LIMIT)};
     pthread_mutex_init(&resolver->lock, NULL);
     pthread_cond_init(&resolver->search_ended, NULL);
     TAILQ_INIT(&resolver->ended);
@@ -150,7 +149,11 @@ static int heavier_first(const void *left_module, const void *right_module)
 void resolver_begin(struct resolver *resolver, const struct wire_request *request,
                     struct sources *sources, struct ticket **tickets)
 {
-    struct search_terms terms = {sources, request->asker, request->offline, request->refresh};
+    struct search_terms terms = {.sources = sources,
+                                 .asker = request->asker,
+                                 .offline = request->offline,
+                                 .refresh = request->refresh,
+                                 .pin = request->pin};
     AUTO_VECTOR VECTOR(const struct wire_module *) order = {0};
     for (size_t i = 0; i < request->module_count; i++)
         VECTOR_PUSH(&order, &request->modules[i]);

@@ -47,19 +47,16 @@ static void note(struct search *search, const char *place, enum symbol_status st
     // That the image is missing too would tell the user nothing.
     if (search->goal == &search->module || !is_whole(&search->module))
         excuses_add(&search->excuses, place, status,
-                    strcmp(reason, TRANSFER_NOT_FOUND) == 0 ? NULL : reason);
+                    strcmp(reason, SOURCE_NOT_FOUND) == 0 ? NULL : reason);
 }
 
 static void fill(struct search *search, const struct source *store, const char *file)
 {
-    const struct module_key *module = search->goal;
-    AUTO_FREE char *path = store->kind == SOURCE_CACHE
-                               ? cache_file_path(search->tools->cache, module)
-                               : memory_printf("%s/%s/%s/%s", store->place, module->name,
-                                               module->id.text, module->name);
-    struct error ignored; // As on Windows, a store that cannot be written to is passed over.
-    if (strcmp(path, file) != 0)
-        (void)!cache_copy_file(file, path, &ignored);
+    struct error ignored;
+    if (store->kind == SOURCE_CACHE)
+        (void)!cache_keep_copy(search->tools->cache, search->goal, file, &ignored);
+    else
+        folders_fill(search->tools->folders, search->terms.sources, store, search->goal, file);
 }
 
 static bool gets_copy(const struct search *search, size_t nth)
@@ -218,7 +215,7 @@ static void note_look(struct search *search, const char *place, enum status stat
         note(search, place, status == STATUS_NOT_FOUND ? SYMBOLS_NOT_FOUND : SYMBOLS_UNREACHABLE,
              status == STATUS_NOT_FOUND ? "it does not exist" : err->message);
     else if (search->files.count == 0)
-        note(search, place, SYMBOLS_NOT_FOUND, TRANSFER_NOT_FOUND);
+        note(search, place, SYMBOLS_NOT_FOUND, SOURCE_NOT_FOUND);
 }
 
 static void look_at_named_file(struct search *search, size_t nth)
@@ -228,8 +225,8 @@ static void look_at_named_file(struct search *search, size_t nth)
     search->candidate.kind = CANDIDATE_NAMED;
     search->candidate.member = file->member;
     search->looking_in = file->path;
-    enum status status =
-        folders_find_file(search->tools->folders, file->path, &err, &search->files);
+    enum status status = folders_find_file(search->tools->folders, search->terms.sources,
+                                           file->path, &err, &search->files);
     if (status == STATUS_OK && !is_whole(&search->module) && !search->real_path)
         search->real_path = realpath(file->path, NULL);
     // Of the leads, which are many and alike, only the likeliest is worth a mention.
@@ -242,8 +239,7 @@ static void look_at_named_file(struct search *search, size_t nth)
 static bool look_in_cache(struct search *search)
 {
     struct cache *cache = search->tools->cache;
-    AUTO_FREE char *index_path = cache_index_path(cache, search->goal);
-    struct cached_index *index = indexes_get(cache->indexes, index_path);
+    struct cached_index *index = cache_find_index(cache, search->goal);
     if (index)
         return take_index(search, index);
     struct found_file kept = {.path = cache_file_path(cache, search->goal)};
@@ -258,11 +254,16 @@ static bool look_in_cache(struct search *search)
 static bool look_in_source(struct search *search)
 {
     const struct source *source = search->source;
-    // Symbol servers do not file ELF under such a key.
     if (source->kind == SOURCE_CACHE ||
-        (source->kind == SOURCE_SERVER && search->goal->id.kind == DEBUG_ID_ELF))
+        (source->kind == SOURCE_DEBUGINFOD && search->goal->id.kind != DEBUG_ID_ELF))
         return true;
-    if (source->kind == SOURCE_SERVER) {
+    if (source_is_remote(source) && !source->is_trusted &&
+        (sources_keep_private(search->terms.sources, search->module.name) ||
+         sources_keep_private(search->terms.sources, search->image.name))) {
+        note(search, source->shown, SYMBOLS_NOT_FOUND, "not asked, since the name is private");
+        return true;
+    }
+    if (source_is_remote(source)) {
         search->candidate.kind = CANDIDATE_SERVED;
         search->candidate.server = source;
         return try_candidate(search);
@@ -271,8 +272,8 @@ static bool look_in_source(struct search *search)
     search->candidate.kind = CANDIDATE_FOUND;
     search->looking_in = source->shown;
     note_look(search, source->shown,
-              folders_search(search->tools->folders, source, search->goal, search->extension, &err,
-                             &search->files),
+              folders_search(search->tools->folders, search->terms.sources, source, search->goal,
+                             search->extension, &err, &search->files),
               &err);
     return true;
 }

@@ -16,11 +16,22 @@ struct search_tools {
     struct queue *disk;
 };
 
+/** What one source said. */
+struct visit {
+    const struct source *source;
+    enum symbol_status status;
+    bool is_remembered;   // The source was not asked this time.
+    int64_t latency;      // Of a server that was asked and answered; else 0.
+    int64_t ask_again_at; // On the wall clock; 0 if it will be asked again at once.
+};
+
 struct search_outcome {
     enum symbol_status status;
     enum symbol_status shortfall; // If not SYMBOLS_FOUND, why at best an image was found.
     const char *detail;           // If found, it names the bad files that were passed over.
     struct cached_index *index;   // If found.
+    const struct visit *visits;
+    size_t visit_count;
 };
 
 struct search;

@@ -9,6 +9,9 @@ enum {
     FLAG_OFFLINE = 1,
     FLAG_REFRESH = 2,
     FLAG_ANNOUNCEMENT = 4,
+    FLAG_MORE_ENVIRONMENT = 8,
+    FLAG_PIN = 16,
+    FLAG_TRAILS = 32,
 };
 
 static void add_module(struct buffer *out, const struct wire_module *module)
@@ -31,7 +34,8 @@ void wire_request_encode(const struct wire_request *request, struct buffer *out)
 {
     wire_add_header(out, MAGIC);
     buffer_add_u32(out, request->offline * FLAG_OFFLINE | request->refresh * FLAG_REFRESH |
-                            request->is_announcement * FLAG_ANNOUNCEMENT);
+                            request->is_announcement * FLAG_ANNOUNCEMENT | FLAG_MORE_ENVIRONMENT |
+                            request->pin * FLAG_PIN | request->wants_trails * FLAG_TRAILS);
     buffer_add_u32(out, request->wait_ms);
     buffer_add_u64(out, request->asker);
     for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++)
@@ -92,11 +96,15 @@ enum status wire_request_decode(struct bytes body, struct arena *arena, struct e
     request->offline = flags & FLAG_OFFLINE;
     request->refresh = flags & FLAG_REFRESH;
     request->is_announcement = flags & FLAG_ANNOUNCEMENT;
+    request->pin = flags & FLAG_PIN;
+    request->wants_trails = flags & FLAG_TRAILS;
     uint32_t wait_ms = cursor_u32(&in);
     request->wait_ms = MIN(wait_ms, WIRE_WAIT_LIMIT_MS);
     request->asker = cursor_u64(&in);
+    size_t sent =
+        flags & FLAG_MORE_ENVIRONMENT ? ENVIRONMENT_ITEM_COUNT : ENVIRONMENT_DEBUGINFOD_URLS;
     for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++)
-        request->environment.items[i] = wire_take_text(&in);
+        request->environment.items[i] = i < sent ? wire_take_text(&in) : "";
     TRY(take_modules(&in, arena, err, request));
     return wire_take_end(&in, err);
 }

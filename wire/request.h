@@ -35,6 +35,8 @@ struct wire_module {
 
 struct wire_request {
     bool offline, refresh;
+    bool pin;
+    bool wants_trails;    // The reply also says which sources were asked, and what was pinned.
     bool is_announcement; // Start the searches, and reply at once with no modules.
     uint32_t wait_ms;     // How long the reply may be held for modules that are pending.
     uint64_t asker;       // A random number that stands for the client.

@@ -2,6 +2,8 @@
 
 #include "base/thread.h"
 
+#include <stdio.h>
+
 #define PACE_CHECK_MS 50
 #define IDLE_WAIT_MS (60 * 60 * 1000)
 
@@ -9,14 +11,12 @@
 struct lane {
     char *server;
     struct heap waiting;
-    size_t running;
+    size_t running, width;
 };
 
 typedef VECTOR(struct download *) download_list;
 
 struct downloader {
-    struct transfer_limits limits;
-    size_t per_server;
     pthread_mutex_t lock;
     VECTOR(struct lane *) lanes;
     bool has_thread;
@@ -24,11 +24,9 @@ struct downloader {
     download_list running; // The thread's alone.
 };
 
-struct downloader *downloader_create(const struct transfer_limits *limits, size_t per_server)
+struct downloader *downloader_create(void)
 {
     struct downloader *downloader = NEW(struct downloader);
-    downloader->limits = *limits;
-    downloader->per_server = per_server;
     pthread_mutex_init(&downloader->lock, NULL);
     return downloader;
 }
@@ -40,7 +38,7 @@ static void admit(struct downloader *downloader)
     for (size_t i = downloader->lanes.count; i > 0; i--) {
         struct lane *lane = downloader->lanes.items[i - 1];
         for (struct heap_node *turn;
-             lane->running < downloader->per_server && (turn = heap_pop(&lane->waiting));) {
+             lane->running < lane->width && (turn = heap_pop(&lane->waiting));) {
             struct download *download = CONTAINER_OF(turn, struct download, turn);
             VECTOR_PUSH(&downloader->running, download);
             lane->running++;
@@ -60,7 +58,7 @@ static void start_admitted(struct downloader *downloader)
     admit(downloader);
     for (size_t i = first; i < downloader->running.count; i++) {
         struct transfer *transfer = &downloader->running.items[i]->transfer;
-        transfer_begin(transfer, &downloader->limits);
+        transfer_begin(transfer);
         if (curl_multi_add_handle(downloader->multi, transfer->handle) != CURLM_OK)
             memory_exhausted();
     }
@@ -82,6 +80,10 @@ static void end(struct downloader *downloader, struct download *download, CURLco
     running->items[at] = running->items[--running->count];
     curl_multi_remove_handle(downloader->multi, download->transfer.handle);
     transfer_end(&download->transfer, result);
+    download->status = download->transfer.status;
+    download->reason = download->transfer.reason;
+    download->file = download->transfer.file;
+    download->size = download->transfer.received;
     leave_lane(downloader, download);
     download->on_end(download);
 }
@@ -137,7 +139,13 @@ static struct lane *lane_for(struct downloader *downloader, const char *server)
 void downloader_add(struct downloader *downloader, struct download *download)
 {
     LOCK_SCOPE(&downloader->lock);
-    download->lane = lane_for(downloader, download->transfer.source->shown);
+    download->transfer = (struct transfer){.sources = download->sources,
+                                           .source = download->source,
+                                           .module = download->module,
+                                           .scratch = download->scratch,
+                                           .file = TEMPFILE_NONE};
+    download->lane = lane_for(downloader, download->source->shown);
+    download->lane->width = download->sources->settings.transfer.per_server;
     heap_push(&download->lane->waiting, &download->turn);
     if (!downloader->has_thread)
         downloader->has_thread = thread_start(run, downloader);
@@ -150,4 +158,19 @@ void downloader_promote(struct downloader *downloader, struct download *download
     LOCK_SCOPE(&downloader->lock);
     if (download->lane)
         heap_promote(&download->lane->waiting, &download->turn, weight);
+}
+
+void downloader_describe(struct downloader *downloader, const struct download *download,
+                         struct download_progress *progress)
+{
+    (void)downloader;
+    const struct transfer *transfer = &download->transfer;
+    progress->received = transfer->received;
+    progress->expected = transfer->expected;
+    if (transfer->answered)
+        snprintf(progress->text, sizeof(progress->text), "downloading from %s (%.1f MB so far)",
+                 download->source->shown, (double)progress->received / 1e6);
+    else
+        snprintf(progress->text, sizeof(progress->text), "waiting to download from %s%s",
+                 download->source->shown, transfer->started ? ", which has not answered" : "");
 }

@@ -1,6 +1,7 @@
 #include "cache/upstream/folder.h"
 
 #include "base/thread.h"
+#include "cache/cache.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -24,24 +25,23 @@ struct listing {
     name_list names;
 };
 
-struct visit {
+struct look {
     const char *place;
+    int64_t patience;
     struct deadline overdue;
-    LIST_ENTRY(visit) link;
+    LIST_ENTRY(look) link;
 };
 
 struct folders {
-    int64_t patience;
     pthread_mutex_t lock;
     pthread_cond_t visit_ended;
-    LIST_HEAD(, visit) visits;
+    LIST_HEAD(, look) visits;
     struct listing *listings[LISTING_SLOTS];
 };
 
-struct folders *folders_create(int64_t patience)
+struct folders *folders_create(void)
 {
     struct folders *folders = NEW(struct folders);
-    folders->patience = patience;
     pthread_mutex_init(&folders->lock, NULL);
     pthread_cond_init(&folders->visit_ended, NULL);
     return folders;
@@ -54,28 +54,28 @@ void found_files_clear(found_files *files)
     VECTOR_FREE(files);
 }
 
-static const struct visit *visit_to(struct folders *folders, const char *place)
+static const struct look *visit_to(struct folders *folders, const char *place)
 {
-    const struct visit *visit = LIST_FIRST(&folders->visits);
+    const struct look *visit = LIST_FIRST(&folders->visits);
     while (visit && strcmp(visit->place, place) != 0)
         visit = LIST_NEXT(visit, link);
     return visit;
 }
 
-static enum status begin_visit(struct folders *folders, struct visit *visit, struct error *err)
+static enum status begin_visit(struct folders *folders, struct look *visit, struct error *err)
 {
     LOCK_SCOPE(&folders->lock);
-    for (const struct visit *other; (other = visit_to(folders, visit->place));) {
+    for (const struct look *other; (other = visit_to(folders, visit->place));) {
         if (deadline_passed(other->overdue))
             return FAIL(err, STATUS_TIMED_OUT, "its file system does not answer");
         thread_wait(&folders->visit_ended, &folders->lock, other->overdue);
     }
-    visit->overdue = deadline_in(folders->patience);
+    visit->overdue = deadline_in(visit->patience);
     LIST_INSERT_HEAD(&folders->visits, visit, link);
     return STATUS_OK;
 }
 
-static void end_visit(struct folders *folders, struct visit *visit)
+static void end_visit(struct folders *folders, struct look *visit)
 {
     LOCK_SCOPE(&folders->lock);
     LIST_REMOVE(visit, link);
@@ -226,23 +226,34 @@ static enum status search_layouts(struct folders *folders, const struct source *
     return STATUS_OK;
 }
 
-enum status folders_search(struct folders *folders, const struct source *source,
-                           const struct module_key *module, const char *extension,
-                           struct error *err, found_files *files)
+enum status folders_search(struct folders *folders, const struct sources *sources,
+                           const struct source *source, const struct module_key *module,
+                           const char *extension, struct error *err, found_files *files)
 {
-    struct visit visit = {.place = source->place};
+    struct look visit = {.place = source->place, .patience = sources->settings.folder_timeout};
     TRY(begin_visit(folders, &visit, err));
     enum status status = search_layouts(folders, source, module, extension, err, files);
     end_visit(folders, &visit);
     return status;
 }
 
-enum status folders_find_file(struct folders *folders, const char *path, struct error *err,
-                              found_files *files)
+enum status folders_find_file(struct folders *folders, const struct sources *sources,
+                              const char *path, struct error *err, found_files *files)
 {
-    struct visit visit = {.place = path};
+    struct look visit = {.place = path, .patience = sources->settings.folder_timeout};
     TRY(begin_visit(folders, &visit, err));
     enum status status = add_file(path, err, files);
     end_visit(folders, &visit);
     return status;
+}
+
+void folders_fill(struct folders *folders, const struct sources *sources,
+                  const struct source *store, const struct module_key *module, const char *file)
+{
+    (void)folders, (void)sources;
+    AUTO_FREE char *path =
+        memory_printf("%s/%s/%s/%s", store->place, module->name, module->id.text, module->name);
+    struct error ignored;
+    if (strcmp(path, file) != 0)
+        (void)!cache_copy_file(file, path, &ignored);
 }

@@ -19,8 +19,8 @@ typedef VECTOR(struct found_file) found_files;
 
 void found_files_clear(found_files *files);
 
-/** Lives as long as the process. `patience` is how long one look may hold up the others. */
-struct folders *folders_create(int64_t patience);
+/** Lives as long as the process. */
+struct folders *folders_create(void);
 
 /**
  * Appends the files that could be the module's in a folder or store, likeliest first.
@@ -28,10 +28,14 @@ struct folders *folders_create(int64_t patience);
  * `extension` is the image's, such as "dll", or empty. A folder that is missing is
  * STATUS_NOT_FOUND, one that cannot be read STATUS_SYSTEM, and a stalled one STATUS_TIMED_OUT.
  */
-MUST_USE enum status folders_search(struct folders *folders, const struct source *source,
-                                    const struct module_key *module, const char *extension,
-                                    struct error *err, found_files *files);
+MUST_USE enum status folders_search(struct folders *folders, const struct sources *sources,
+                                    const struct source *source, const struct module_key *module,
+                                    const char *extension, struct error *err, found_files *files);
 
 /** Appends the file at exactly `path`. It fails in the same ways. */
-MUST_USE enum status folders_find_file(struct folders *folders, const char *path, struct error *err,
-                                       found_files *files);
+MUST_USE enum status folders_find_file(struct folders *folders, const struct sources *sources,
+                                       const char *path, struct error *err, found_files *files);
+
+/** Copies `file` into a store, whole or not at all. As on Windows, a failure is passed over. */
+void folders_fill(struct folders *folders, const struct sources *sources,
+                  const struct source *store, const struct module_key *module, const char *file);

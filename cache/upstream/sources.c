@@ -4,7 +4,9 @@ static void add_folder(struct sources *sources, enum source_kind kind, const cha
                        size_t fill_end)
 {
     const char *place = environment_path(&sources->environment, &sources->path.arena, text);
-    VECTOR_PUSH(&sources->list, (struct source){kind, place, place, fill_end});
+    VECTOR_PUSH(
+        &sources->list,
+        (struct source){.kind = kind, .place = place, .shown = place, .fill_end = fill_end});
 }
 
 static void add_location(struct sources *sources, const struct element *element, size_t nth)
@@ -13,14 +15,17 @@ static void add_location(struct sources *sources, const struct element *element,
     bool is_cache = element->kind == ELEMENT_CACHE || nth + 1 < element->count;
     size_t fill_end = element->kind == ELEMENT_CACHE ? SIZE_MAX : 0;
     if (location->type == LOCATION_URL) {
-        VECTOR_PUSH(&sources->list,
-                    (struct source){SOURCE_SERVER, location->text, location->shown, 0});
+        VECTOR_PUSH(&sources->list, (struct source){.kind = SOURCE_SERVER,
+                                                    .place = location->text,
+                                                    .shown = location->shown});
     } else if (location->type == LOCATION_FOLDER) {
         add_folder(sources, element->kind == ELEMENT_FOLDER ? SOURCE_FOLDER : SOURCE_STORE,
                    location->text, fill_end);
     } else if (location->type == LOCATION_DEFAULT ||
                (location->type == LOCATION_DRIVE && is_cache)) {
-        VECTOR_PUSH(&sources->list, (struct source){SOURCE_CACHE, "", "", fill_end});
+        VECTOR_PUSH(
+            &sources->list,
+            (struct source){.kind = SOURCE_CACHE, .place = "", .shown = "", .fill_end = fill_end});
     } else {
         symbol_path_warn(&sources->path,
                          "skipped %s in the symbol path: it is a Windows path; give the folder "
@@ -45,10 +50,12 @@ static void add_element(struct sources *sources, const struct element *element)
     }
 }
 
-struct sources *sources_create(const struct environment *environment)
+struct sources *sources_create(const struct environment *environment,
+                               const struct source_settings *settings)
 {
     struct sources *sources = NEW(struct sources);
     sources->references = 1;
+    sources->settings = *settings;
     for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++) {
         const char *item = environment->items[i];
         sources->environment.items[i] = arena_text(&sources->path.arena, bytes_of(item));
@@ -75,4 +82,18 @@ void sources_release(struct sources **sources)
         free(*sources);
     }
     *sources = NULL;
+}
+
+bool sources_keep_private(const struct sources *sources, const char *name)
+{
+    (void)sources, (void)name;
+    return false;
+}
+
+enum status sources_read_pointer(const struct sources *sources, struct bytes pointer,
+                                 struct error *err, char **path)
+{
+    (void)sources, (void)pointer;
+    *path = NULL;
+    return FAIL(err, STATUS_USAGE, "its file.ptr leads outside the configured roots");
 }

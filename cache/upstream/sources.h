@@ -2,16 +2,22 @@
 #pragma once
 
 #include "base/environment.h"
+#include "base/error.h"
 #include "cache/key.h"
+#include "cache/upstream/settings.h"
 #include "cache/upstream/symbol_path.h"
 
 #include <stdatomic.h>
+
+/** The reason given for a plain miss. */
+#define SOURCE_NOT_FOUND "not found"
 
 enum source_kind {
     SOURCE_CACHE, // symd's own, which is always searched first. Here it is only a place to fill.
     SOURCE_FOLDER,
     SOURCE_STORE,
     SOURCE_SERVER,
+    SOURCE_DEBUGINFOD,
 };
 
 struct source {
@@ -19,18 +25,40 @@ struct source {
     const char *place; // An absolute path, or a URL that may hold credentials.
     const char *shown; // The same, fit for messages.
     size_t fill_end;   // It gets a copy of what the sources after it and before this one find.
+    const char *token; // A server's secret, or NULL. Like `place`, it must never be shown.
+    const char *user;  // If not NULL, the token is this user's Basic password; else it is a Bearer.
+    bool is_trusted;   // A server that may be asked for private modules.
 };
+
+static inline bool source_is_remote(const struct source *source)
+{
+    return source->kind == SOURCE_SERVER || source->kind == SOURCE_DEBUGINFOD;
+}
 
 /** Immutable, and shared by the searches that follow it. */
 struct sources {
     atomic_uint references;
     struct environment environment;
+    struct source_settings settings;
     struct cache_key key; // Equal for equal environments.
     struct symbol_path path;
     VECTOR(struct source) list;
 };
 
 /** Copies the environment and reads its symbol paths. This touches neither disk nor network. */
-struct sources *sources_create(const struct environment *environment);
+struct sources *sources_create(const struct environment *environment,
+                               const struct source_settings *settings);
 struct sources *sources_retain(struct sources *sources);
 void sources_release(struct sources **sources);
+
+/** Whether a module's or image's file name must be kept from servers that are not trusted. */
+bool sources_keep_private(const struct sources *sources, const char *name);
+
+/**
+ * Reads what a store's file.ptr holds, and gives the file's path here, which the caller frees.
+ *
+ * A message in place of a path is STATUS_NOT_FOUND. A path outside the configured roots is
+ * STATUS_USAGE. This touches neither disk nor network.
+ */
+MUST_USE enum status sources_read_pointer(const struct sources *sources, struct bytes pointer,
+                                          struct error *err, char **path);

@@ -96,7 +96,7 @@ static void set_url(struct transfer *transfer)
 // Empty text is set too, since it keeps libcurl from reading the daemon's own variables.
 static void set_environment(struct transfer *transfer)
 {
-    const char *const *items = transfer->environment->items;
+    const char *const *items = transfer->sources->environment.items;
     bool secure = strncasecmp(transfer->source->place, "https:", 6) == 0;
     curl_easy_setopt(transfer->handle, CURLOPT_PROXY,
                      items[secure ? ENVIRONMENT_HTTPS_PROXY : ENVIRONMENT_HTTP_PROXY]);
@@ -109,8 +109,9 @@ static void set_environment(struct transfer *transfer)
                      secure ? "https" : "http,https");
 }
 
-void transfer_begin(struct transfer *transfer, const struct transfer_limits *limits)
+void transfer_begin(struct transfer *transfer)
 {
+    const struct transfer_limits *limits = &transfer->sources->settings.transfer;
     CURL *handle = transfer->handle = curl_easy_init();
     if (!handle)
         memory_exhausted();
@@ -167,7 +168,7 @@ bool transfer_keeps_pace(struct transfer *transfer)
 static void judge_refusal(struct transfer *transfer, long code)
 {
     if (code == 404)
-        GIVE_UP(transfer, SYMBOLS_NOT_FOUND, TRANSFER_NOT_FOUND);
+        GIVE_UP(transfer, SYMBOLS_NOT_FOUND, SOURCE_NOT_FOUND);
     else if (code == 407)
         GIVE_UP(transfer, SYMBOLS_DENIED, "the proxy wants a login (HTTP 407)");
     else if (code == 401 || code == 403)

@@ -9,20 +9,9 @@
 
 #include <curl/curl.h>
 
-/** The reason given for a plain miss. */
-#define TRANSFER_NOT_FOUND "not found"
-
-struct transfer_limits {
-    int64_t connect_time;    // To look up the host, connect and agree on TLS.
-    int64_t first_byte_time; // From the request to the start of the reply.
-    int64_t low_speed_time;  // Each such span of the reply must average `low_speed`.
-    uint64_t low_speed;      // In bytes a second.
-    uint64_t file_size;
-};
-
 struct transfer {
     // The caller sets these, and keeps what they point to alive.
-    const struct environment *environment;
+    const struct sources *sources;
     const struct source *source;
     const struct module_key *module;
     const char *scratch; // The folder for the file.
@@ -43,7 +32,7 @@ struct transfer {
 };
 
 /** Makes the handle, whose private pointer is the transfer. */
-void transfer_begin(struct transfer *transfer, const struct transfer_limits *limits);
+void transfer_begin(struct transfer *transfer);
 
 /** Returns false if the server has been silent or slow for too long. Call it often. */
 bool transfer_keeps_pace(struct transfer *transfer);

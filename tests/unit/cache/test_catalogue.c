@@ -38,15 +38,15 @@ static void reopen(void)
 
 static void put(uint64_t key, int64_t time)
 {
-    catalogue_put(catalogue, (struct cache_key){key, 0},
-                  &(struct verdict){SYMBOLS_MALFORMED, time, key, {"cut short"}});
+    catalogue_put(catalogue, &(struct module_key){0}, (struct cache_key){key, 0},
+                  &(struct verdict){SYMBOLS_MALFORMED, QUALITY_NONE, time, key, {"cut short"}});
 }
 
 // The time of the key's verdict, or -1.
 static int64_t get(uint64_t key)
 {
     struct verdict verdict;
-    if (!catalogue_get(catalogue, (struct cache_key){key, 0}, &verdict))
+    if (!catalogue_get(catalogue, &(struct module_key){0}, (struct cache_key){key, 0}, &verdict))
         return -1;
     assert_int_equal(verdict.status, SYMBOLS_MALFORMED);
     assert_int_equal(verdict.asker, key);
