@@ -95,6 +95,8 @@ static enum status exchange(struct symd_client *client, struct wire_request *req
 {
     request->offline = client->options.offline;
     request->refresh = client->options.refresh;
+    request->pin = client->options.pin && !client->options.server;
+    request->wants_trails = true;
     request->asker = client->asker;
     if (!client->options.server)
         request->environment = client->environment;
@@ -108,12 +110,13 @@ static enum status exchange(struct symd_client *client, struct wire_request *req
     return transport_exchange(client, buffer_bytes(&encoded), deadline, err, body);
 }
 
-static void take_symbols(struct call *call, struct slot *slot, const struct wire_symbols *symbols)
+static void take_symbols(struct call *call, struct slot *slot, const struct wire_symbols *symbols,
+                         const struct wire_trail *trail)
 {
     bool found = symbols->status == SYMBOLS_FOUND;
     if (symbols->status != SYMBOLS_PENDING &&
         (!found || symbols->answer_count == slot->module.address_count)) {
-        result_set(call->result, (size_t)(slot - call->slots), symbols);
+        result_set(call->result, (size_t)(slot - call->slots), symbols, trail);
         slot->need = NEED_NOTHING;
         slot->bytes_received = slot->bytes_expected;
         return;
@@ -148,8 +151,10 @@ static enum status take_reply(struct call *call, const struct wire_request *requ
             warn(call->client, reply.warnings[i]);
     }
     for (size_t i = 0, next = 0; i < call->count; i++) {
-        if (call->slots[i].need != NEED_NOTHING)
-            take_symbols(call, &call->slots[i], &reply.modules[next++]);
+        if (call->slots[i].need == NEED_NOTHING)
+            continue;
+        take_symbols(call, &call->slots[i], &reply.modules[next], &reply.trails[next]);
+        next++;
     }
     return STATUS_OK;
 }

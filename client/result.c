@@ -98,7 +98,27 @@ static const struct symd_answer *make_answers(struct symd_result *result,
     return answers;
 }
 
-void result_set(struct symd_result *result, size_t nth, const struct wire_symbols *symbols)
+static void copy_trail(struct symd_result *result, const struct wire_trail *trail,
+                       struct symd_symbols *to)
+{
+    struct symd_visit *visits = ARENA_ARRAY(&result->arena, struct symd_visit, trail->visit_count);
+    for (size_t i = 0; i < trail->visit_count; i++) {
+        const struct wire_visit *visit = &trail->visits[i];
+        visits[i] = (struct symd_visit){visit->source, (enum symd_status)visit->status,
+                                        visit->is_remembered};
+    }
+    const char **pinned = ARENA_ARRAY(&result->arena, const char *, trail->pinned_count);
+    for (size_t i = 0; i < trail->pinned_count; i++)
+        pinned[i] = trail->pinned[i];
+    to->visits = visits;
+    to->visit_count = trail->visit_count;
+    to->pinned = pinned;
+    to->pinned_count = trail->pinned_count;
+    to->inferred_key = trail->inferred_key;
+}
+
+void result_set(struct symd_result *result, size_t nth, const struct wire_symbols *symbols,
+                const struct wire_trail *trail)
 {
     result->modules[nth] = (struct symd_symbols){
         .status = (enum symd_status)symbols->status,
@@ -106,6 +126,7 @@ void result_set(struct symd_result *result, size_t nth, const struct wire_symbol
         .shortfall = (enum symd_status)symbols->shortfall,
         .answers = symbols->status == SYMBOLS_FOUND ? make_answers(result, symbols) : NULL,
     };
+    copy_trail(result, trail, &result->modules[nth]);
     if (symbols->status == SYMBOLS_FOUND && !result->modules[nth].answers)
         result_set_failed(result, nth, SYMD_OVER_LIMIT, CLIENT_NO_MEMORY);
 }

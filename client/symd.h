@@ -101,7 +101,10 @@ struct symd_module {
     const char *code_file;  /**< "ntdll.dll" */
     const char *code_id;    /**< The link time and size, as a symbol store spells them. */
 
-    /** Tried in order before the symbol path. Without a `debug_id`, the first is taken as it is. */
+    /**
+     * Tried in order before the symbol path. Without a `debug_id`, the image with the `code_id`
+     * tells which PDB is needed; with neither, the first file is taken as it is.
+     */
     const struct symd_file *files;
     size_t file_count;
 

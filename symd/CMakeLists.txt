@@ -3,11 +3,12 @@ symd_layer(symd
     answers.c
     attempt.c
     batch.c
+    candidate.c
     config.c
     convert.c
     daemon.c
-    excuses.c
     folding.c
+    haul.c
     http.c
     inquiry.c
     instance.c
@@ -16,6 +17,9 @@ symd_layer(symd
     queue.c
     resolver.c
     search.c
+    search_end.c
+    search_walk.c
+    trail.c
     unpack.c
     worker.c
     workers.c

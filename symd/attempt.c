@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 struct attempts {
-    const struct config *config;
     struct cache *cache;
     struct downloader *downloader;
     struct workers *workers;
@@ -27,7 +26,9 @@ struct attempt {
     struct module_key module;
     struct sources *sources; // Keeps the download's source and environment alive.
     uint64_t asker;
+    bool is_probe;
     char *path, *member;
+    const char *origin;
     uint64_t size;
     struct download download;
     struct job job;
@@ -38,7 +39,6 @@ struct attempt {
 struct attempts *attempts_create(const struct config *config, struct cache *cache)
 {
     struct attempts *attempts = NEW(struct attempts);
-    attempts->config = config;
     attempts->cache = cache;
     attempts->downloader = downloader_create();
     attempts->workers =
@@ -48,30 +48,12 @@ struct attempts *attempts_create(const struct config *config, struct cache *cach
     return attempts;
 }
 
-// A fault that may pass, such as a timeout or a refused login, is never remembered.
-static int64_t verdict_lifetime(const struct source_settings *config, enum candidate_kind kind,
-                                enum symbol_status status)
-{
-    if (kind == CANDIDATE_KEPT && status != SYMBOLS_OVER_LIMIT)
-        return 0;
-    switch (status) {
-    case SYMBOLS_NOT_FOUND:
-        return kind == CANDIDATE_SERVED ? config->miss_expiry : 0;
-    case SYMBOLS_MALFORMED:
-    case SYMBOLS_MISMATCHED:
-    case SYMBOLS_UNSUPPORTED:
-    case SYMBOLS_OVER_LIMIT:
-        return config->bad_file_expiry;
-    default:
-        return 0;
-    }
-}
-
 static void attempt_destroy(struct attempt *attempt)
 {
     tempfile_discard(&attempt->download.file);
     sources_release(&attempt->sources);
     VECTOR_FREE(&attempt->waiters);
+    free(attempt->download.pointed_path);
     free(attempt->path);
     free(attempt->member);
     free(attempt);
@@ -86,13 +68,24 @@ static void retire(struct attempt *attempt)
         (*waiter)->attempt = NULL;
 }
 
+static void remember(const struct attempt *attempt, struct finding *finding)
+{
+    struct verdict verdict = {finding->status, finding->quality, wall_clock_now(), attempt->asker,
+                              finding->reason};
+    int64_t expiry = candidate_verdict_expiry(attempt->kind, &verdict, &attempt->sources->settings);
+    if (expiry > verdict.time)
+        catalogue_put(attempt->owner->cache->catalogue, &attempt->module, attempt->verdict_key,
+                      &verdict);
+    if (expiry > verdict.time && finding->status != SYMBOLS_FOUND)
+        finding->ask_again_at = expiry;
+}
+
 static void conclude(struct attempt *attempt, struct finding *finding)
 {
-    struct attempts *attempts = attempt->owner;
-    if (verdict_lifetime(&attempt->sources->settings, attempt->kind, finding->status) > 0)
-        catalogue_put(attempts->cache->catalogue, &attempt->module, attempt->verdict_key,
-                      &(struct verdict){finding->status, QUALITY_NONE, wall_clock_now(),
-                                        attempt->asker, finding->reason});
+    finding->latency = attempt->download.latency;
+    finding->ask_again_at = attempt->download.ask_again_at;
+    if (!attempt->is_probe)
+        remember(attempt, finding);
     tempfile_discard(&attempt->download.file);
     retire(attempt);
     VECTOR_FOR (waiter, &attempt->waiters) {
@@ -104,31 +97,50 @@ static void conclude(struct attempt *attempt, struct finding *finding)
     attempt_destroy(attempt);
 }
 
-static bool is_only_an_image(int index_fd)
+static enum status inspect(int index_fd, struct finding *finding, bool *is_only_an_image)
 {
-    struct error ignored;
     SCOPED(file_unmap) struct bytes bytes = {0};
     struct index *index;
-    if (file_map(index_fd, &ignored, &bytes) != STATUS_OK ||
-        index_open(bytes, &ignored, &index) != STATUS_OK)
-        return false;
-    bool needs_another = *index_symbol_file(index) != '\0';
+    TRY(file_map(index_fd, &finding->reason, &bytes));
+    TRY(index_open(bytes, &finding->reason, &index));
+    finding->quality = index_quality(index);
+    *is_only_an_image = *index_symbol_file(index) != '\0';
     index_close(&index);
-    return needs_another;
+    return STATUS_OK;
+}
+
+// A file on disk stays where it is, unless the cache would be left holding a poorer one.
+static bool needs_copy(const struct attempt *attempt, enum symbol_quality quality)
+{
+    struct cache *cache = attempt->owner->cache;
+    bool has_file = candidate_kept_size(cache, &attempt->module) > 0;
+    if (!attempt->download.pointed_path && (attempt->kind != CANDIDATE_FOUND || !has_file))
+        return false;
+    SCOPED(cached_index_release)
+    struct cached_index *known = cache_find_index(cache, &attempt->module);
+    return !has_file || (known && index_quality(cached_index_reader(known)) < quality);
 }
 
 static enum status publish(struct attempt *attempt, struct tempfile *index, struct finding *finding)
 {
     struct cache *cache = attempt->owner->cache;
+    struct error *err = &finding->reason;
+    bool is_only_an_image;
+    TRY(inspect(index->fd, finding, &is_only_an_image));
     // Under the key of its symbol file, an image would hide that file for good.
     if (attempt->kind == CANDIDATE_NAMED ||
-        (attempt->module.id.kind != DEBUG_ID_IMAGE && is_only_an_image(index->fd)))
-        return cache_accept_private(cache, attempt->verdict_key, index, &finding->reason,
-                                    &finding->index);
-    bool is_served = attempt->kind == CANDIDATE_SERVED;
-    struct cache_offer offer = {&attempt->module, index, is_served ? &attempt->download.file : NULL,
-                                is_served ? attempt->download.source->shown : NULL};
-    return cache_accept(cache, &offer, &finding->reason, &finding->index);
+        (attempt->module.id.kind != DEBUG_ID_IMAGE && is_only_an_image))
+        return cache_accept_private(cache, attempt->verdict_key, index, err, &finding->index);
+
+    bool copies = needs_copy(attempt, finding->quality);
+    struct tempfile *file = &attempt->download.file;
+    struct cache_offer offer = {&attempt->module, index,
+                                file->path && !attempt->download.pointed_path ? file : NULL,
+                                attempt->origin};
+    TRY(cache_accept(cache, &offer, err, &finding->index));
+    if (copies)
+        (void)!cache_keep_copy(cache, &attempt->module, attempt->path, &(struct error){""});
+    return STATUS_OK;
 }
 
 static enum symbol_status build_index(struct attempt *attempt, struct finding *finding)
@@ -142,7 +154,7 @@ static enum symbol_status build_index(struct attempt *attempt, struct finding *f
     enum symbol_status status = workers_run(attempts->workers, &input, index.fd, &finding->reason);
     if (status == SYMBOLS_FOUND)
         return publish(attempt, &index, finding) == STATUS_OK ? status : SYMBOLS_UNREACHABLE;
-    // The download has gone from our own folder, which says nothing about the server.
+    // That the download has gone, or a pointer leads nowhere, is not the server's 404.
     if (status == SYMBOLS_NOT_FOUND && attempt->kind == CANDIDATE_SERVED)
         return SYMBOLS_UNREACHABLE;
     if (attempt->kind == CANDIDATE_KEPT && status != SYMBOLS_OVER_LIMIT &&
@@ -164,72 +176,32 @@ static void run_indexing(struct job *job)
 static void on_downloaded(struct download *download)
 {
     struct attempt *attempt = CONTAINER_OF(download, struct attempt, download);
-    const struct download *transfer = download;
-    if (transfer->status != SYMBOLS_FOUND) {
-        conclude(attempt, &(struct finding){transfer->status, transfer->reason, NULL});
+    if (download->status != SYMBOLS_FOUND) {
+        conclude(attempt,
+                 &(struct finding){.status = download->status, .reason = download->reason});
         return;
     }
-    attempt->path = memory_copy_text(transfer->file.path);
-    attempt->size = transfer->size;
+    attempt->path = memory_copy_text(download->pointed_path ?: download->file.path);
+    attempt->size = download->size;
     attempt->has_file = true;
     queue_add(attempt->owner->indexing, &attempt->job);
 }
 
-// What was said of a file holds until the file changes.
-static struct cache_key verdict_key_of(const struct candidate *candidate)
-{
-    struct cache_key key = {0};
-    cache_key_add_module(&key, candidate->module);
-    if (candidate->kind == CANDIDATE_SERVED) {
-        // A server may hide a file from those who bring no credentials.
-        cache_key_add_text(&key, candidate->server->shown);
-        cache_key_add_number(&key, strcmp(candidate->server->shown, candidate->server->place) != 0);
-    } else {
-        cache_key_add_text(&key, candidate->file->path);
-        cache_key_add_text(&key, candidate->member);
-        cache_key_add_stamp(&key, &candidate->file->facts);
-    }
-    return key;
-}
-
+// Those who reach a server in different ways may get different answers.
 static struct cache_key sharing_key_of(const struct candidate *candidate,
                                        const struct search_terms *terms)
 {
-    struct cache_key key = verdict_key_of(candidate);
+    struct cache_key key = candidate_key(candidate);
     cache_key_add_number(&key, candidate->kind);
+    cache_key_add_number(&key, terms->is_probe);
     if (candidate->kind == CANDIDATE_SERVED) {
-        cache_key_add_text(&key, candidate->server->place);
-        for (size_t i = ENVIRONMENT_HTTP_PROXY; i < ENVIRONMENT_ITEM_COUNT; i++)
+        cache_key_add_text(&key, candidate->source->place);
+        cache_key_add_text(&key, candidate->source->token ?: "");
+        cache_key_add_text(&key, candidate->source->user ?: "");
+        for (size_t i = ENVIRONMENT_HTTP_PROXY; i <= ENVIRONMENT_CA_FOLDER; i++)
             cache_key_add_text(&key, terms->sources->environment.items[i]);
     }
     return key;
-}
-
-static bool recall(struct attempts *attempts, const struct candidate *candidate,
-                   const struct search_terms *terms, struct finding *finding)
-{
-    finding->index = candidate->kind == CANDIDATE_NAMED
-                         ? NULL
-                         : cache_find_index(attempts->cache, candidate->module);
-    if (!finding->index)
-        finding->index = cache_find_private_index(attempts->cache, verdict_key_of(candidate));
-    finding->status = SYMBOLS_FOUND;
-    if (finding->index)
-        return true;
-
-    struct verdict verdict;
-    if (catalogue_get(attempts->cache->catalogue, candidate->module, verdict_key_of(candidate),
-                      &verdict) &&
-        (!terms->refresh || verdict.asker == terms->asker) &&
-        (uint64_t)wall_clock_now() - (uint64_t)verdict.time <
-            (uint64_t)verdict_lifetime(&terms->sources->settings, candidate->kind,
-                                       verdict.status)) {
-        finding->status = verdict.status;
-        finding->reason = verdict.reason;
-        return true;
-    }
-    finding->status = FAIL(&finding->reason, SYMBOLS_NOT_FOUND, "not asked while offline");
-    return candidate->kind == CANDIDATE_SERVED && terms->offline;
 }
 
 static struct attempt *start(struct attempts *attempts, struct cache_key key,
@@ -238,21 +210,24 @@ static struct attempt *start(struct attempts *attempts, struct cache_key key,
 {
     struct attempt *attempt = NEW(struct attempt);
     attempt->key = key;
-    attempt->verdict_key = verdict_key_of(candidate);
+    attempt->verdict_key = candidate_key(candidate);
     attempt->owner = attempts;
     attempt->kind = candidate->kind;
     attempt->module = *candidate->module;
     attempt->sources = sources_retain(terms->sources);
     attempt->asker = terms->asker;
+    attempt->is_probe = terms->is_probe;
+    attempt->origin = candidate->source ? candidate->source->shown : NULL;
     attempt->member = memory_copy_text(candidate->member);
     attempt->job = (struct job){.turn.weight = weight, .run = run_indexing};
     attempt->download = (struct download){
         .sources = terms->sources,
-        .source = candidate->server,
+        .source = candidate->source,
         .module = &attempt->module,
         .scratch = attempts->cache->scratch,
         .asker = terms->asker,
         .refresh = terms->refresh,
+        .is_probe = terms->is_probe,
         .file = TEMPFILE_NONE,
         .turn.weight = weight,
         .on_end = on_downloaded,
@@ -282,7 +257,7 @@ bool attempts_try(struct attempts *attempts, const struct candidate *candidate,
     // An attempt that ends while we look in the cache may be this one, so then we look again.
     for (;;) {
         uint64_t ended_before = attempts->ended_count;
-        if (recall(attempts, candidate, terms, &waiter->finding))
+        if (candidate_recall(attempts->cache, candidate, terms, &waiter->finding))
             return true;
         struct cache_key key = sharing_key_of(candidate, terms);
         LOCK_SCOPE(&attempts->lock);

@@ -26,6 +26,10 @@ static enum status resolve_binary(const struct inquiry_desk *desk, struct bytes 
         inquiry_answer(&inquiry, i, &answers);
         wire_reply_add(out, &answers.symbols);
     }
+    for (size_t i = 0; request.wants_trails && i < inquiry.module_count; i++) {
+        struct wire_trail trail = inquiry_trail(&inquiry, i, &arena);
+        wire_reply_add_trail(out, &trail);
+    }
     return STATUS_OK;
 }
 

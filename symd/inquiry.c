@@ -85,3 +85,19 @@ void inquiry_answer(const struct inquiry *inquiry, size_t nth, struct answers *a
         answers_init_empty(answers, outcome->status, outcome->detail);
     }
 }
+
+struct wire_trail inquiry_trail(const struct inquiry *inquiry, size_t nth, struct arena *arena)
+{
+    struct attempt_progress progress;
+    const struct search_outcome *outcome =
+        resolver_collect(inquiry->desk->resolver, inquiry->tickets[nth], &progress);
+    if (!outcome)
+        return (struct wire_trail){.inferred_key = ""};
+    struct wire_visit *visits = ARENA_ARRAY(arena, struct wire_visit, outcome->visit_count);
+    for (size_t i = 0; i < outcome->visit_count; i++) {
+        const struct visit *visit = &outcome->visits[i];
+        visits[i] = (struct wire_visit){visit->source->shown, visit->status, visit->is_remembered};
+    }
+    return (struct wire_trail){visits, outcome->pinned, outcome->visit_count, outcome->pinned_count,
+                               outcome->inferred_key};
+}

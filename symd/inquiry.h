@@ -35,3 +35,6 @@ void inquiry_close(struct inquiry *inquiry);
 
 /** The nth module's status, and if it was found the answers for its addresses. */
 void inquiry_answer(const struct inquiry *inquiry, size_t nth, struct answers *answers);
+
+/** How the nth module's search went, once it has been answered. Valid until the inquiry closes. */
+struct wire_trail inquiry_trail(const struct inquiry *inquiry, size_t nth, struct arena *arena);

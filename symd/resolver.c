@@ -89,6 +89,7 @@ static struct cache_key key_of(const struct search_terms *terms, const struct wi
     struct cache_key key = terms->sources->key;
     cache_key_add_number(&key, terms->offline);
     cache_key_add_number(&key, terms->refresh);
+    cache_key_add_number(&key, terms->pin);
     cache_key_add_number(&key, terms->asker);
     cache_key_add_text(&key, module->debug_file);
     cache_key_add_text(&key, module->debug_id);

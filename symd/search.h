@@ -1,12 +1,14 @@
 // A search walks the places where one module's symbols may be, until one gives an index: the files
 // that the caller named, the cache, then the symbol path.
 // An image leads on to its symbol file, and a symbol file that is nowhere leads back to its image.
+// Symbols without lines may be a stripped copy, so the places on disk are still tried for better.
 //
 // It holds no thread while an attempt runs. Steps that can stall on a mount run in the disk queue.
 #pragma once
 
 #include "symd/attempt.h"
 #include "symd/queue.h"
+#include "symd/trail.h"
 #include "wire/request.h"
 
 struct search_tools {
@@ -16,15 +18,6 @@ struct search_tools {
     struct queue *disk;
 };
 
-/** What one source said. */
-struct visit {
-    const struct source *source;
-    enum symbol_status status;
-    bool is_remembered;   // The source was not asked this time.
-    int64_t latency;      // Of a server that was asked and answered; else 0.
-    int64_t ask_again_at; // On the wall clock; 0 if it will be asked again at once.
-};
-
 struct search_outcome {
     enum symbol_status status;
     enum symbol_status shortfall; // If not SYMBOLS_FOUND, why at best an image was found.
@@ -32,6 +25,9 @@ struct search_outcome {
     struct cached_index *index;   // If found.
     const struct visit *visits;
     size_t visit_count;
+    const char *pinned[2]; // The NAME/ID of its symbol file and its image, where they were pinned.
+    size_t pinned_count;
+    const char *inferred_key; // The NAME/ID that its image led to, or "".
 };
 
 struct search;

@@ -5,6 +5,7 @@
 
 #define MAGIC "SYMR"
 #define LEAST_MODULE_SIZE 40
+#define LEAST_VISIT_SIZE 3
 #define READ_AHEAD_ANSWERS 64
 #define READ_AHEAD_FRAMES 512
 
@@ -14,13 +15,18 @@ static void add_clean_text(struct buffer *out, const char *text)
     buffer_add_u8(out, 0);
 }
 
+static void add_texts(struct buffer *out, const char *const *texts, size_t count)
+{
+    buffer_add_u32(out, (uint32_t)count);
+    for (size_t i = 0; i < count; i++)
+        add_clean_text(out, texts[i]);
+}
+
 void wire_reply_begin(struct buffer *out, const char *const *warnings, size_t warning_count,
                       size_t module_count)
 {
     wire_add_header(out, MAGIC);
-    buffer_add_u32(out, (uint32_t)warning_count);
-    for (size_t i = 0; i < warning_count; i++)
-        add_clean_text(out, warnings[i]);
+    add_texts(out, warnings, warning_count);
     buffer_add_u32(out, (uint32_t)module_count);
 }
 
@@ -37,6 +43,18 @@ void wire_reply_add(struct buffer *out, const struct wire_symbols *symbols)
     wire_add_array(out, symbols->aliases, symbols->alias_count, sizeof(uint32_t));
     wire_add_array(out, symbols->string_ends, symbols->string_count, sizeof(uint32_t));
     wire_add_array(out, symbols->text, symbols->text_size, 1);
+}
+
+void wire_reply_add_trail(struct buffer *out, const struct wire_trail *trail)
+{
+    buffer_add_u32(out, (uint32_t)trail->visit_count);
+    for (size_t i = 0; i < trail->visit_count; i++) {
+        add_clean_text(out, trail->visits[i].source);
+        buffer_add_u8(out, (uint8_t)trail->visits[i].status);
+        buffer_add_u8(out, trail->visits[i].is_remembered);
+    }
+    add_texts(out, trail->pinned, trail->pinned_count);
+    add_clean_text(out, trail->inferred_key);
 }
 
 static bool strings_are_sound(const struct wire_symbols *symbols)
@@ -89,19 +107,48 @@ static void take_symbols(struct cursor *in, struct wire_symbols *symbols)
         cursor_fail(in);
 }
 
+static const char **take_texts(struct cursor *in, struct arena *arena, size_t *count)
+{
+    *count = wire_take_count(in, 1);
+    const char **texts = ARENA_ARRAY(arena, const char *, *count);
+    for (size_t i = 0; i < *count; i++)
+        texts[i] = wire_take_text(in);
+    return texts;
+}
+
+static struct wire_trail take_trail(struct cursor *in, struct arena *arena)
+{
+    struct wire_trail trail = {.visit_count = wire_take_count(in, LEAST_VISIT_SIZE)};
+    struct wire_visit *visits = ARENA_ARRAY(arena, struct wire_visit, trail.visit_count);
+    for (size_t i = 0; i < trail.visit_count; i++) {
+        visits[i].source = wire_take_text(in);
+        uint8_t status = cursor_u8(in);
+        visits[i].status = (enum symbol_status)status;
+        visits[i].is_remembered = cursor_u8(in) != 0;
+        if (status >= SYMBOL_STATUS_COUNT)
+            cursor_fail(in);
+    }
+    trail.visits = visits;
+    trail.pinned = take_texts(in, arena, &trail.pinned_count);
+    trail.inferred_key = wire_take_text(in);
+    return trail;
+}
+
 enum status wire_reply_decode(struct bytes body, struct arena *arena, struct error *err,
                               struct wire_reply *reply)
 {
     struct cursor in = cursor_over(body);
     TRY(wire_take_header(&in, MAGIC, err));
-    reply->warning_count = wire_take_count(&in, 1);
-    reply->warnings = ARENA_ARRAY(arena, const char *, reply->warning_count);
-    for (size_t i = 0; i < reply->warning_count; i++)
-        reply->warnings[i] = wire_take_text(&in);
+    reply->warnings = take_texts(&in, arena, &reply->warning_count);
     reply->module_count = wire_take_count(&in, LEAST_MODULE_SIZE);
     reply->modules = ARENA_ARRAY(arena, struct wire_symbols, reply->module_count);
     for (size_t i = 0; i < reply->module_count; i++)
         take_symbols(&in, &reply->modules[i]);
+    bool has_trails = cursor_left(&in) > 0;
+    reply->trails = ARENA_ARRAY(arena, struct wire_trail, reply->module_count);
+    for (size_t i = 0; i < reply->module_count; i++)
+        reply->trails[i] =
+            has_trails ? take_trail(&in, arena) : (struct wire_trail){.inferred_key = ""};
     if (in.overrun || cursor_left(&in) > 0)
         return FAIL(err, STATUS_MALFORMED, "the reply is damaged");
     return STATUS_OK;

@@ -43,17 +43,33 @@ struct wire_symbols {
     size_t answer_count, frame_count, alias_count, string_count, text_size;
 };
 
+struct wire_visit {
+    const char *source;
+    enum symbol_status status;
+    bool is_remembered;
+};
+
+/** How one module's search went, for a request that wants trails. */
+struct wire_trail {
+    const struct wire_visit *visits;
+    const char *const *pinned;
+    size_t visit_count, pinned_count;
+    const char *inferred_key;
+};
+
 struct wire_reply {
     const char **warnings;
     size_t warning_count;
     struct wire_symbols *modules;
+    struct wire_trail *trails; // One for each module, and empty if none were sent.
     size_t module_count;
 };
 
-/** Starts a reply in an empty buffer. Then add each module. */
+/** Starts a reply in an empty buffer. Then add each module, and then any trails. */
 void wire_reply_begin(struct buffer *out, const char *const *warnings, size_t warning_count,
                       size_t module_count);
 void wire_reply_add(struct buffer *out, const struct wire_symbols *symbols);
+void wire_reply_add_trail(struct buffer *out, const struct wire_trail *trail);
 
 /**
  * Checks every number in the reply, so that its reader need not.

@@ -4,6 +4,7 @@
 
 #define MAGIC "SYMQ"
 #define LEAST_MODULE_SIZE 21
+#define FIRST_ITEM_COUNT ENVIRONMENT_DEBUGINFOD_URLS // Of the environment. The rest need a flag.
 
 enum {
     FLAG_OFFLINE = 1,
@@ -32,14 +33,19 @@ static void add_module(struct buffer *out, const struct wire_module *module)
 
 void wire_request_encode(const struct wire_request *request, struct buffer *out)
 {
+    const char *const *items = request->environment.items;
+    bool has_more = false;
+    for (size_t i = FIRST_ITEM_COUNT; i < ENVIRONMENT_ITEM_COUNT; i++)
+        has_more |= items[i] && *items[i];
     wire_add_header(out, MAGIC);
     buffer_add_u32(out, request->offline * FLAG_OFFLINE | request->refresh * FLAG_REFRESH |
-                            request->is_announcement * FLAG_ANNOUNCEMENT | FLAG_MORE_ENVIRONMENT |
-                            request->pin * FLAG_PIN | request->wants_trails * FLAG_TRAILS);
+                            request->is_announcement * FLAG_ANNOUNCEMENT |
+                            has_more * FLAG_MORE_ENVIRONMENT | request->pin * FLAG_PIN |
+                            request->wants_trails * FLAG_TRAILS);
     buffer_add_u32(out, request->wait_ms);
     buffer_add_u64(out, request->asker);
-    for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++)
-        wire_add_text(out, request->environment.items[i]);
+    for (size_t i = 0; i < (has_more ? ENVIRONMENT_ITEM_COUNT : FIRST_ITEM_COUNT); i++)
+        wire_add_text(out, items[i]);
     buffer_add_u32(out, (uint32_t)request->module_count);
     for (size_t i = 0; i < request->module_count; i++)
         add_module(out, &request->modules[i]);
@@ -101,8 +107,7 @@ enum status wire_request_decode(struct bytes body, struct arena *arena, struct e
     uint32_t wait_ms = cursor_u32(&in);
     request->wait_ms = MIN(wait_ms, WIRE_WAIT_LIMIT_MS);
     request->asker = cursor_u64(&in);
-    size_t sent =
-        flags & FLAG_MORE_ENVIRONMENT ? ENVIRONMENT_ITEM_COUNT : ENVIRONMENT_DEBUGINFOD_URLS;
+    size_t sent = flags & FLAG_MORE_ENVIRONMENT ? ENVIRONMENT_ITEM_COUNT : FIRST_ITEM_COUNT;
     for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++)
         request->environment.items[i] = i < sent ? wire_take_text(&in) : "";
     TRY(take_modules(&in, arena, err, request));
@@ -111,7 +116,7 @@ enum status wire_request_decode(struct bytes body, struct arena *arena, struct e
 
 bool wire_request_names_places(const struct wire_request *request)
 {
-    bool names = false;
+    bool names = request->pin;
     for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++)
         names |= *request->environment.items[i] != '\0';
     for (size_t i = 0; i < request->module_count; i++)

@@ -52,5 +52,5 @@ void wire_request_encode(const struct wire_request *request, struct buffer *out)
 MUST_USE enum status wire_request_decode(struct bytes body, struct arena *arena, struct error *err,
                                          struct wire_request *request);
 
-/** Whether it names a path, URL or proxy, as only the daemon's own user may. */
+/** Whether it names a path, URL or proxy, or pins files, as only the daemon's own user may. */
 bool wire_request_names_places(const struct wire_request *request);

@@ -1,0 +1,98 @@
+#include "symd/candidate.h"
+
+struct cache_key candidate_key(const struct candidate *candidate)
+{
+    struct cache_key key = {0};
+    cache_key_add_module(&key, candidate->module);
+    if (candidate->kind == CANDIDATE_SERVED) {
+        const struct source *server = candidate->source;
+        cache_key_add_text(&key, server->shown);
+        cache_key_add_number(&key, server->kind);
+        // A server may hide a file from those who bring no credentials.
+        cache_key_add_number(&key, server->token || strcmp(server->shown, server->place) != 0);
+    } else {
+        cache_key_add_text(&key, candidate->file->path);
+        cache_key_add_text(&key, candidate->member);
+        cache_key_add_stamp(&key, &candidate->file->facts);
+    }
+    return key;
+}
+
+// A fault that may pass, such as a timeout or a refused login, is never remembered.
+int64_t candidate_verdict_expiry(enum candidate_kind kind, const struct verdict *verdict,
+                                 const struct source_settings *settings)
+{
+    if (kind == CANDIDATE_KEPT && verdict->status != SYMBOLS_OVER_LIMIT)
+        return 0;
+    if (verdict->status == SYMBOLS_FOUND)
+        return kind == CANDIDATE_NAMED ? 0 : INT64_MAX;
+    if (verdict->time > wall_clock_now()) // The clock has been set back.
+        return 0;
+    switch (verdict->status) {
+    case SYMBOLS_NOT_FOUND:
+        return kind == CANDIDATE_SERVED ? verdict->time + settings->miss_expiry : 0;
+    case SYMBOLS_MALFORMED:
+    case SYMBOLS_MISMATCHED:
+    case SYMBOLS_UNSUPPORTED:
+    case SYMBOLS_OVER_LIMIT:
+        return verdict->time + settings->bad_file_expiry;
+    default:
+        return 0;
+    }
+}
+
+uint64_t candidate_kept_size(const struct cache *cache, const struct module_key *module)
+{
+    AUTO_FREE char *path = cache_file_path(cache, module);
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : 0;
+}
+
+// A candidate that was read before has nothing to add while the cache has an index as good.
+static bool recall_success(struct cache *cache, const struct candidate *candidate,
+                           const struct search_terms *terms, struct finding *finding)
+{
+    if (terms->pin && candidate->kind == CANDIDATE_SERVED &&
+        candidate_kept_size(cache, candidate->module) == 0)
+        return false;
+    finding->index = cache_find_index(cache, candidate->module);
+    if (finding->index && index_quality(cached_index_reader(finding->index)) < finding->quality)
+        cached_index_release(&finding->index);
+    return finding->index != NULL;
+}
+
+static bool recall_verdict(struct cache *cache, const struct candidate *candidate,
+                           const struct search_terms *terms, struct finding *finding)
+{
+    struct cache_key key = candidate_key(candidate);
+    *finding =
+        (struct finding){.index = cache_find_private_index(cache, key), .is_remembered = true};
+    if (finding->index) {
+        finding->quality = index_quality(cached_index_reader(finding->index));
+        return true;
+    }
+    struct verdict verdict;
+    if (!catalogue_get(cache->catalogue, candidate->module, key, &verdict))
+        return false;
+    int64_t expiry = candidate_verdict_expiry(candidate->kind, &verdict, &terms->sources->settings);
+    if (expiry <= wall_clock_now())
+        return false;
+    finding->status = verdict.status;
+    finding->quality = verdict.quality;
+    finding->is_remembered = verdict.asker != terms->asker;
+    if (verdict.status == SYMBOLS_FOUND)
+        return recall_success(cache, candidate, terms, finding);
+    finding->reason = verdict.reason;
+    finding->ask_again_at = expiry;
+    return !terms->refresh || verdict.asker == terms->asker;
+}
+
+bool candidate_recall(struct cache *cache, const struct candidate *candidate,
+                      const struct search_terms *terms, struct finding *finding)
+{
+    if (!terms->is_probe && recall_verdict(cache, candidate, terms, finding))
+        return true;
+    *finding = (struct finding){.is_unasked = true};
+    finding->status = FAIL(&finding->reason, SYMBOLS_NOT_FOUND, "not asked while offline");
+    return candidate->kind == CANDIDATE_SERVED && terms->offline;
+}
