@@ -8,6 +8,11 @@ symd_layer(cli
     naming.c
     options.c
     outputs.c
+    prefetch.c
+    prefetch/inputs.c
+    prefetch/manifest.c
+    prefetch/traces.c
+    prefetch/wants.c
     progress.c
     resolve.c
     resolve_format.c

@@ -11,6 +11,7 @@ enum exit_status {
 int cli_translate(int argc, char **argv);
 int cli_resolve(int argc, char **argv);
 int cli_fold(int argc, char **argv);
+int cli_prefetch(int argc, char **argv);
 int cli_serve(int argc, char **argv);
 int cli_stop(int argc, char **argv);
 int cli_daemon(int argc, char **argv);

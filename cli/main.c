@@ -13,6 +13,7 @@ static const struct command {
     {"translate", cli_translate, "Report where the time went in a trace"},
     {"resolve", cli_resolve, "Name the functions at addresses in one module"},
     {"fold", cli_fold, "Name and merge stacks that were written with --addresses"},
+    {"prefetch", cli_prefetch, "Download and pin symbols, to work offline"},
     {"serve", cli_serve, "Run the daemon in the foreground"},
     {"stop", cli_stop, "Stop your daemon"},
     {"daemon", cli_daemon, NULL},

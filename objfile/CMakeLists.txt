@@ -16,6 +16,7 @@ symd_layer(objfile
     elf_file.c
     elf_supplement.c
     elf_symbols.c
+    minidump.c
     pe.c
     pe_code.c
     pe_exports.c

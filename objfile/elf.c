@@ -63,6 +63,15 @@ static struct bytes debug_file_name(const struct elf_file *file)
     return bytes_of(soname && *soname ? soname : UNNAMED_DEBUG_FILE);
 }
 
+enum status elf_summarise(struct bytes bytes, struct error *err, struct elf_summary *summary)
+{
+    SCOPED(elf_file_deinit) struct elf_file file;
+    TRY(open_linked(bytes, err, &file));
+    *summary = (struct elf_summary){id_of(&file, bytes), debug_file_name(&file),
+                                    dwarf_sections_are_in(&file)};
+    return STATUS_OK;
+}
+
 static enum status read_dwarf(const struct elf_file *file, const char *path,
                               const struct elf_symbols *symbols, struct index_builder *builder,
                               struct error *err)

@@ -9,6 +9,15 @@
  */
 MUST_USE enum status elf_identify(struct bytes bytes, struct error *err, struct debug_id *id);
 
+struct elf_summary {
+    struct debug_id id;
+    struct bytes debug_file; // The name that its debug file goes by. It borrows the file's bytes.
+    bool has_dwarf;
+};
+
+MUST_USE enum status elf_summarise(struct bytes bytes, struct error *err,
+                                   struct elf_summary *summary);
+
 /** Forks, so no other thread may be running. `path` serves to find a dwz file. */
 MUST_USE enum status elf_read(struct bytes bytes, const char *path, struct index_builder *builder,
                               struct error *err);

@@ -177,14 +177,22 @@ static enum status name_ranges(void *context, size_t nth, __attribute__((unused)
     return STATUS_OK;
 }
 
-enum status pe_identify(struct bytes file, struct error *err, struct debug_id *id)
+enum status pe_find_pdb(struct bytes file, struct error *err, struct debug_id *id,
+                        struct bytes *path)
 {
     struct pe_image image;
     TRY(pe_image_open(file, err, &image));
     struct debug_directory debug;
     TRY(read_debug_directory(&image, err, &debug));
     *id = debug.id;
+    *path = debug.pdb_path;
     return STATUS_OK;
+}
+
+enum status pe_identify(struct bytes file, struct error *err, struct debug_id *id)
+{
+    struct bytes path;
+    return pe_find_pdb(file, err, id, &path);
 }
 
 enum status pe_code_id(struct bytes file, struct error *err, struct code_id *id)

@@ -7,6 +7,10 @@
 /** The identity of the image's PDB. Its kind is DEBUG_ID_NONE if the image names none. */
 MUST_USE enum status pe_identify(struct bytes file, struct error *err, struct debug_id *id);
 
+/** The same, with the PDB's path as the linker recorded it. That borrows the file's bytes. */
+MUST_USE enum status pe_find_pdb(struct bytes file, struct error *err, struct debug_id *id,
+                                 struct bytes *path);
+
 /** The key by which symbol stores and traces know the image itself. */
 MUST_USE enum status pe_code_id(struct bytes file, struct error *err, struct code_id *id);
 
