@@ -1,6 +1,7 @@
 #include "base/environment.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 const char *environment_variable(const char *name, const char *otherwise)
 {
@@ -18,6 +19,18 @@ static const char *first_set(const char *const *names)
 
 #define FIRST_SET(...) first_set((const char *const[]){__VA_ARGS__, NULL})
 
+// A file that is there but cannot be read is named all the same, so that it is complained of.
+static const char *usual_config_file(struct arena *arena, const char *home)
+{
+    const char *folder = FIRST_SET("XDG_CONFIG_HOME");
+    if (folder[0] != '/' && home[0] != '/')
+        return "";
+    const char *file = folder[0] == '/' ? arena_printf(arena, "%s/symd/symd.conf", folder)
+                                        : arena_printf(arena, "%s/.config/symd/symd.conf", home);
+    struct stat facts;
+    return lstat(file, &facts) == 0 ? file : "";
+}
+
 struct environment environment_capture(struct arena *arena, const char *symbol_path)
 {
     AUTO_FREE char *folder = realpath(".", NULL);
@@ -27,19 +40,47 @@ struct environment environment_capture(struct arena *arena, const char *symbol_p
         [ENVIRONMENT_FOLDER] = folder ? folder : "/nonexistent",
         [ENVIRONMENT_HOME] = FIRST_SET("HOME"),
         // As curl reads them: it leaves out HTTP_PROXY, which a web request can set.
-        [ENVIRONMENT_HTTP_PROXY] = FIRST_SET("http_proxy", "all_proxy", "ALL_PROXY"),
+        [ENVIRONMENT_HTTP_PROXY] =
+            FIRST_SET("_NT_SYMBOL_PROXY", "http_proxy", "all_proxy", "ALL_PROXY"),
         [ENVIRONMENT_HTTPS_PROXY] =
-            FIRST_SET("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
-        [ENVIRONMENT_DEBUGINFOD_URLS] = "",
-        [ENVIRONMENT_CONFIG_FILE] = "",
+            FIRST_SET("_NT_SYMBOL_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
+        [ENVIRONMENT_DEBUGINFOD_URLS] = symbol_path ? "" : FIRST_SET("DEBUGINFOD_URLS"),
         [ENVIRONMENT_NO_PROXY] = FIRST_SET("no_proxy", "NO_PROXY"),
     }};
     own.items[ENVIRONMENT_CA_FILE] =
         environment_path(&own, arena, FIRST_SET("CURL_CA_BUNDLE", "SSL_CERT_FILE"));
     own.items[ENVIRONMENT_CA_FOLDER] = environment_path(&own, arena, FIRST_SET("SSL_CERT_DIR"));
+    environment_choose_config(&own, arena,
+                              environment_variable("SYMD_CONFIG", NULL)
+                                  ?: usual_config_file(arena, own.items[ENVIRONMENT_HOME]));
     for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++)
         own.items[i] = arena_text(arena, bytes_of(own.items[i]));
+    // An empty path was chosen, so that of a file or a daemon must not take its place.
+    if (symbol_path && !environment_has_symbol_path(&own))
+        own.items[ENVIRONMENT_SYMBOL_PATH] = ";";
     return own;
+}
+
+void environment_choose_config(struct environment *environment, struct arena *arena,
+                               const char *file)
+{
+    if (file)
+        environment->items[ENVIRONMENT_CONFIG_FILE] =
+            strcmp(file, "/dev/null") == 0 ? "" : environment_path(environment, arena, file);
+}
+
+bool environment_has_symbol_path(const struct environment *environment)
+{
+    return *environment->items[ENVIRONMENT_SYMBOL_PATH] ||
+           *environment->items[ENVIRONMENT_ALT_SYMBOL_PATH];
+}
+
+void environment_fill_blanks(struct environment *environment, const struct environment *other)
+{
+    for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++) {
+        if (*environment->items[i] == '\0' && other->items[i])
+            environment->items[i] = other->items[i];
+    }
 }
 
 const char *environment_path(const struct environment *environment, struct arena *arena,

@@ -23,8 +23,21 @@ struct environment {
     const char *items[ENVIRONMENT_ITEM_COUNT];
 };
 
-/** This process's own. A `symbol_path` that is not NULL replaces both of its symbol paths. */
+/**
+ * This process's own, with the user's configuration file if there is one.
+ *
+ * A `symbol_path` that is not NULL replaces both of its symbol paths and its debuginfod servers.
+ */
 struct environment environment_capture(struct arena *arena, const char *symbol_path);
+
+/** Names another configuration file, unless `file` is NULL. Empty text or /dev/null is none. */
+void environment_choose_config(struct environment *environment, struct arena *arena,
+                               const char *file);
+
+bool environment_has_symbol_path(const struct environment *environment);
+
+/** Takes the items that are empty from `other`, whose own may be NULL. */
+void environment_fill_blanks(struct environment *environment, const struct environment *other);
 
 /** `path` as an absolute one, with a leading "~/" expanded. Empty text stays empty. */
 const char *environment_path(const struct environment *environment, struct arena *arena,

@@ -2,6 +2,7 @@
 
 #include "base/deadline.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,6 +75,24 @@ enum status file_write_at(int fd, struct bytes data, uint64_t offset, struct err
 enum status file_write(int fd, struct bytes data, struct error *err)
 {
     return write_all(fd, data, -1, err);
+}
+
+enum status file_read_text(const char *path, size_t limit, struct error *err, struct buffer *text)
+{
+    AUTO_CLOSE int fd = -1;
+    uint64_t size;
+    TRY(file_open_regular(path, err, &fd, &size));
+    if (size > limit)
+        return FAIL(err, STATUS_OVER_LIMIT, "%s is over the limit of %zu bytes", path, limit);
+    struct bytes content = {buffer_reserve(text, size), size};
+    TRY(file_read_at(fd, text->data, size, 0, err));
+    if (text_skip_byte_order_mark(&content, err) != STATUS_OK ||
+        memchr(content.data, 0, content.size))
+        return FAIL(err, STATUS_MALFORMED,
+                    "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", path);
+    memmove(text->data, content.data, content.size);
+    text->size = content.size;
+    return STATUS_OK;
 }
 
 enum status file_map(int fd, struct error *err, struct bytes *mapping)

@@ -1,7 +1,7 @@
 // Files and folders. Every descriptor is opened close-on-exec.
 #pragma once
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "base/error.h"
 
 #include <sys/types.h>
@@ -20,6 +20,10 @@ MUST_USE enum status file_read_at(int fd, void *to, size_t size, uint64_t offset
                                   struct error *err);
 MUST_USE enum status file_write_at(int fd, struct bytes data, uint64_t offset, struct error *err);
 MUST_USE enum status file_write(int fd, struct bytes data, struct error *err);
+
+/** Reads a small UTF-8 file into an empty buffer, without its byte order mark. */
+MUST_USE enum status file_read_text(const char *path, size_t limit, struct error *err,
+                                    struct buffer *text);
 
 /** Maps a whole file for reading. The mapping outlives the descriptor. */
 MUST_USE enum status file_map(int fd, struct error *err, struct bytes *mapping);

@@ -6,6 +6,8 @@ symd_layer(cache
     key.c
     upstream/download.c
     upstream/folder.c
+    upstream/logins.c
+    upstream/rules.c
     upstream/sources.c
     upstream/symbol_path.c
     upstream/transfer.c

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
+#include "wire/local.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -52,24 +53,26 @@ static void add_options(option_list *list, const struct cli_option *options, siz
         VECTOR_PUSH(list, options[i]);
 }
 
-static void add_symbol_options(option_list *list, struct cli_symbol_options *to)
+static void add_symbol_options(option_list *list, const struct cli_syntax *syntax)
 {
+    struct cli_symbol_options *to = syntax->symbols;
     *to = (struct cli_symbol_options){
         .client = {.size = sizeof(to->client),
                    .program = "/proc/self/exe",
                    .on_progress = progress_show_symbols,
                    .on_warning = warn},
-        .deadline = DEFAULT_DEADLINE,
+        .deadline = syntax->deadline ?: DEFAULT_DEADLINE,
     };
     const struct cli_option options[] = {
         {"symbol-path", "PATH", cli_set_text, &to->client.symbol_path,
          "where symbols come from [$_NT_SYMBOL_PATH]", 0},
         {"cache-dir", "DIR", cli_set_text, &to->client.cache_dir,
          "the cache [$SYMD_CACHE_DIR or ~/.cache/symd]", 0},
+        CLI_CONFIG_OPTION(&to->client.config_file),
         {"server", "URL", cli_set_text, &to->client.server,
          "use this symd in place of your own [$SYMD_SERVER]", 0},
         {"deadline", "TIME", cli_set_duration, &to->deadline,
-         "the longest to wait for symbols, in all [60s]", 0},
+         syntax->deadline_help ?: "the longest to wait for symbols, in all [60s]", 0},
         {"refresh", NULL, cli_set_flag, &to->client.refresh,
          "ask again for symbols remembered as missing", 0},
         {"offline", NULL, cli_set_flag, &to->client.offline, "contact no symbol server", 0},
@@ -135,6 +138,48 @@ static enum status read_options(const option_list *list, int argc, char **argv, 
     return STATUS_OK;
 }
 
+static enum status read_config(const char *file, const char *cache_dir, struct error *err,
+                               struct environment *environment, struct config *config)
+{
+    environment_choose_config(environment, &config->arena, file);
+    TRY(config_read(config, environment, err));
+    config->cache_dir = cache_dir ?: environment_variable("SYMD_CACHE_DIR", config->cache_dir);
+    return STATUS_OK;
+}
+
+enum status cli_load_config(const char *file, const char *cache_dir, struct error *err,
+                            struct config *config)
+{
+    struct environment environment = environment_capture(&config->arena, NULL);
+    TRY(read_config(file, cache_dir, err, &environment, config));
+    return local_cache_dir(config->cache_dir, &environment, &config->arena, err,
+                           &config->cache_dir);
+}
+
+static enum status configure(struct cli_symbol_options *options, struct error *err)
+{
+    static struct config config;
+    config = config_defaults();
+    struct symd_options *client = &options->client;
+    struct environment environment = environment_capture(&config.arena, client->symbol_path);
+    TRY(read_config(client->config_file, client->cache_dir, err, &environment, &config));
+    options->config = &config;
+    client->cache_dir = config.cache_dir;
+    bool has_server = *(client->server ?: environment_variable("SYMD_SERVER", ""));
+    options->has_symbol_path =
+        has_server ||
+        (client->symbol_path ? *client->symbol_path != '\0'
+                             : environment_has_symbol_path(&environment) || config.symbol_path);
+    for (const struct rule *rule = config.sources.rules; rule && has_server; rule = rule->next) {
+        if (rule->kind == RULE_PRIVATE) {
+            cli_warn("the private patterns in %s do not bind a server; set them there too",
+                     config.file);
+            break;
+        }
+    }
+    return STATUS_OK;
+}
+
 enum status cli_parse(const struct cli_syntax *syntax, int argc, char **argv, struct error *err,
                       struct cli_operands *operands)
 {
@@ -142,7 +187,7 @@ enum status cli_parse(const struct cli_syntax *syntax, int argc, char **argv, st
     AUTO_VECTOR option_list list = {0};
     add_options(&list, syntax->options, syntax->option_count);
     if (syntax->symbols)
-        add_symbol_options(&list, syntax->symbols);
+        add_symbol_options(&list, syntax);
     VECTOR_PUSH(&list,
                 (struct cli_option){"help", NULL, cli_set_flag, &wants_help, "show this", 'h'});
 
@@ -152,5 +197,5 @@ enum status cli_parse(const struct cli_syntax *syntax, int argc, char **argv, st
         exit(EXIT_DONE);
     }
     *operands = (struct cli_operands){argv + optind, (size_t)(argc - optind)};
-    return STATUS_OK;
+    return syntax->symbols ? configure(syntax->symbols, err) : STATUS_OK;
 }

@@ -3,6 +3,7 @@
 #include "cli/messages.h"
 #include "cli/options.h"
 #include "symd/daemon.h"
+#include "wire/local.h"
 
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -10,11 +11,12 @@
 
 #define ON_DEMAND_IDLE_EXIT (10 * MINUTE)
 
-static enum status read_settings(int argc, char **argv, struct error *err, struct config *config)
+static enum status read_settings(int argc, char **argv, struct error *err, struct config *config,
+                                 struct environment *environment)
 {
     const char *file = NULL, *listen = NULL, *cache_dir = NULL, *symbol_path = NULL;
     const struct cli_option options[] = {
-        {"config", "FILE", cli_set_text, &file, "read settings from this file", 0},
+        CLI_CONFIG_OPTION(&file),
         {"listen", "HOST:PORT", cli_set_text, &listen, "also serve this loopback address", 0},
         {"symbol-path", "PATH", cli_set_text, &symbol_path,
          "for requests that bring none [$_NT_SYMBOL_PATH]", 0},
@@ -25,7 +27,7 @@ static enum status read_settings(int argc, char **argv, struct error *err, struc
         .usage = "serve [OPTION...]",
         .description =
             "Runs the daemon in the foreground. Other commands start one by themselves,\n"
-            "so this is only needed to change its settings or to serve a port.\n",
+            "so this is only needed to serve a port or to keep one running.\n",
         .examples = "  symd serve --config symd.conf\n"
                     "  symd serve --listen 127.0.0.1:8002 --symbol-path 'srv*/mnt/symbols'\n",
         .options = options,
@@ -35,23 +37,27 @@ static enum status read_settings(int argc, char **argv, struct error *err, struc
     TRY(cli_parse(&syntax, argc, argv, err, &operands));
     if (operands.count > 0)
         return FAIL(err, STATUS_USAGE, "serve takes only options; name a file with --config");
-    if (file)
-        TRY(config_read(config, file, err));
-    config->listen = listen ? listen : config->listen;
-    config->cache_dir = cache_dir ? cache_dir : config->cache_dir;
-    if (symbol_path) {
-        config->symbol_path = symbol_path;
-        config->folder = NULL;
-    }
-    return STATUS_OK;
+    *environment = environment_capture(&config->arena, symbol_path);
+    environment_choose_config(environment, &config->arena, file);
+    TRY(config_read(config, environment, err));
+    config->listen = listen ?: config->listen;
+    // A file that is named for a service outranks what the shell happens to have set.
+    if (file && config->symbol_path && !symbol_path)
+        environment->items[ENVIRONMENT_SYMBOL_PATH] =
+            environment->items[ENVIRONMENT_ALT_SYMBOL_PATH] = "";
+    if (!cache_dir)
+        cache_dir =
+            file ? config->cache_dir : environment_variable("SYMD_CACHE_DIR", config->cache_dir);
+    return local_cache_dir(cache_dir, environment, &config->arena, err, &config->cache_dir);
 }
 
 static enum status serve(int argc, char **argv, struct error *err)
 {
     SCOPED(config_deinit) struct config config = config_defaults();
-    TRY(read_settings(argc, argv, err, &config));
+    struct environment environment;
+    TRY(read_settings(argc, argv, err, &config, &environment));
     struct daemon *daemon;
-    TRY(daemon_open(&config, false, err, &daemon));
+    TRY(daemon_open(&config, &environment, false, err, &daemon));
     if (!daemon)
         return FAIL(err, STATUS_SYSTEM,
                     "another 'symd serve' is using this cache; end it with 'symd stop'");
@@ -70,11 +76,29 @@ int cli_serve(int argc, char **argv)
     return cli_exit_status(serve(argc, argv, &err), &err);
 }
 
-// `symd daemon CACHE_DIR` is how a client starts the per-user daemon. Standard output carries the
-// reason if that fails, and closes once a daemon is listening.
+// Of its starter's file, the daemon keeps only what cannot differ from one request to the next.
+static enum status open_on_demand(const char *cache_dir, const char *file, struct error *err,
+                                  struct daemon **daemon)
+{
+    static struct config config;
+    config = config_defaults();
+    struct environment environment = environment_capture(&config.arena, NULL);
+    environment_choose_config(&environment, &config.arena, file);
+    SCOPED(config_deinit) struct config starter = config_defaults();
+    TRY(config_read(&starter, &environment, err));
+    config.workers = starter.workers;
+    config.cache_size = starter.cache_size;
+    config.cache_dir = cache_dir;
+    config.idle_exit = ON_DEMAND_IDLE_EXIT;
+    environment_choose_config(&environment, &config.arena, "");
+    return daemon_open(&config, &environment, true, err, daemon);
+}
+
+// `symd daemon CACHE_DIR [CONFIG]` is how a client starts the per-user daemon. Standard output
+// carries the reason if that fails, and closes once a daemon is listening.
 int cli_daemon(int argc, char **argv)
 {
-    if (argc != 2 || argv[1][0] != '/') {
+    if (argc < 2 || argc > 3 || argv[1][0] != '/') {
         cli_say("use 'symd serve' to run the daemon");
         return EXIT_USAGE;
     }
@@ -84,13 +108,9 @@ int cli_daemon(int argc, char **argv)
         _exit(child > 0 ? EXIT_DONE : EXIT_FAILED);
     prctl(PR_SET_NAME, "symd");
 
-    SCOPED(config_deinit) struct config config = config_defaults();
-    config.cache_dir = argv[1];
-    config.symbol_path = "";
-    config.idle_exit = ON_DEMAND_IDLE_EXIT;
     struct error err;
     struct daemon *daemon;
-    if (daemon_open(&config, true, &err, &daemon) != STATUS_OK) {
+    if (open_on_demand(argv[1], argc == 3 ? argv[2] : "", &err, &daemon) != STATUS_OK) {
         fputs(err.message, stdout);
         return EXIT_FAILED;
     }

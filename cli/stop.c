@@ -2,15 +2,15 @@
 #include "cli/messages.h"
 #include "cli/options.h"
 #include "symd/instance.h"
-#include "wire/local.h"
 
 static enum status stop(int argc, char **argv, struct error *err)
 {
-    const char *cache_dir = NULL;
+    const char *cache_dir = NULL, *file = NULL;
     bool quiet = false;
     const struct cli_option options[] = {
         {"cache-dir", "DIR", cli_set_text, &cache_dir,
          "the cache [$SYMD_CACHE_DIR or ~/.cache/symd]", 0},
+        CLI_CONFIG_OPTION(&file),
         {"quiet", NULL, cli_set_flag, &quiet, "say nothing if no daemon is running", 'q'},
     };
     const struct cli_syntax syntax = {
@@ -26,13 +26,12 @@ static enum status stop(int argc, char **argv, struct error *err)
     if (operands.count > 0)
         return FAIL(err, STATUS_USAGE, "stop takes only options; name a cache with --cache-dir");
 
-    SCOPED(arena_deinit) struct arena arena = {0};
-    struct environment environment = environment_capture(&arena, "");
-    TRY(local_cache_dir(cache_dir, &environment, &arena, err, &cache_dir));
+    SCOPED(config_deinit) struct config config = config_defaults();
+    TRY(cli_load_config(file, cache_dir, err, &config));
     bool was_running;
-    TRY(instance_stop(cache_dir, err, &was_running));
+    TRY(instance_stop(config.cache_dir, err, &was_running));
     if (!was_running && !quiet)
-        cli_say("no daemon is running for %s", cache_dir);
+        cli_say("no daemon is running for %s", config.cache_dir);
     return STATUS_OK;
 }
 

@@ -164,18 +164,6 @@ static void name_frames(struct translation *job)
     }
 }
 
-static bool has_symbol_path(const struct symd_options *options)
-{
-    const char *settings[] = {options->symbol_path, getenv("_NT_SYMBOL_PATH"),
-                              getenv("_NT_ALT_SYMBOL_PATH"), options->server,
-                              getenv("SYMD_SERVER")};
-    for (size_t i = 0; i < ARRAY_COUNT(settings); i++) {
-        if (settings[i] && *settings[i])
-            return true;
-    }
-    return false;
-}
-
 // Stacks alone have no place for caveats.
 static void warn(const struct report *report, size_t missing_modules)
 {
@@ -203,7 +191,7 @@ static enum status translate(struct translation *job, struct error *err, bool *i
         .with_idle = job->with_idle,
         .addresses = job->addresses,
         .offline = job->options.client.offline,
-        .has_symbol_path = has_symbol_path(&job->options.client),
+        .has_symbol_path = job->options.has_symbol_path,
     };
     size_t missing_modules = job->addresses ? 0 : report_missing_modules(&report);
     *is_complete = missing_modules == 0 && !report_lacks_events(&report);

@@ -63,6 +63,7 @@ static enum status set_up(struct symd_client *client, const struct symd_options 
     if (getrandom(&client->asker, sizeof(client->asker), GRND_NONBLOCK) < 0)
         client->asker = (uint64_t)wall_clock_now() ^ (uint64_t)getpid() << 40;
     client->environment = environment_capture(&client->arena, options->symbol_path);
+    environment_choose_config(&client->environment, &client->arena, options->config_file);
 
     const char *server = options->server ? options->server : getenv("SYMD_SERVER");
     if (server && *server)

@@ -132,7 +132,8 @@ static enum status start_daemon(struct symd_client *client, struct deadline dead
 {
     struct process_spec spec = {
         .program = client->options.program,
-        .arguments = (const char *[]){"symd", "daemon", client->options.cache_dir, NULL},
+        .arguments = (const char *[]){"symd", "daemon", client->options.cache_dir,
+                                      client->environment.items[ENVIRONMENT_CONFIG_FILE], NULL},
         .passed_fd = -1,
     };
     SCOPED(buffer_deinit) struct buffer complaint = {0};

@@ -5,6 +5,8 @@ symd_layer(symd
     batch.c
     candidate.c
     config.c
+    config_file.c
+    config_values.c
     convert.c
     daemon.c
     folding.c
@@ -15,6 +17,7 @@ symd_layer(symd
     leads.c
     listen.c
     queue.c
+    request_sources.c
     resolver.c
     search.c
     search_end.c
@@ -24,4 +27,4 @@ symd_layer(symd
     worker.c
     workers.c
   USES cache objfile pdb stacks wire
-  PACKAGES inih libevent_core libevent_extra libmspack libzip)
+  PACKAGES inih libcurl libevent_core libevent_extra libmspack libzip)

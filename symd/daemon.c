@@ -20,7 +20,7 @@ struct daemon {
     struct instance instance;
     struct cache cache;
     struct local_build build;
-    struct sources *sources;
+    struct baseline baseline;
     struct resolver *resolver;
     struct event_base *loop;
     struct event *tick;
@@ -108,24 +108,21 @@ static enum status start_loop(struct daemon *daemon, bool on_demand, struct erro
     tick_every(daemon, TICK);
     daemon->build = local_build_of("/proc/self/exe");
     daemon->http =
-        http_create(&(struct http_setup){daemon->loop, daemon->resolver, daemon->sources,
+        http_create(&(struct http_setup){daemon->loop, daemon->resolver, &daemon->baseline,
                                          on_demand ? leave : NULL, daemon->build.text, daemon});
     return STATUS_OK;
 }
 
-enum status daemon_open(struct config *config, bool on_demand, struct error *err,
-                        struct daemon **daemon)
+enum status daemon_open(const struct config *config, const struct environment *environment,
+                        bool on_demand, struct error *err, struct daemon **daemon)
 {
     static struct daemon only;
     *daemon = NULL;
     only.config = config;
     tune_process();
-    struct environment environment = environment_capture(&config->arena, config->symbol_path);
-    const char *cache_dir;
-    TRY(local_cache_dir(config->cache_dir, &environment, &config->arena, err, &cache_dir));
-    if (config->symbol_path && config->folder)
-        environment.items[ENVIRONMENT_FOLDER] = config->folder;
-    only.sources = sources_create(&environment, &config->sources);
+    const char *cache_dir = config->cache_dir;
+    only.baseline = (struct baseline){config, *environment, config_sources(config, environment),
+                                      on_demand ? &only.cache : NULL};
 
     int tcp = -1, local;
     if (config->listen)
@@ -154,7 +151,7 @@ const char *daemon_url(const struct daemon *daemon)
 
 const struct symbol_path *daemon_symbol_path(const struct daemon *daemon)
 {
-    return &daemon->sources->path;
+    return &daemon->baseline.sources->path;
 }
 
 void daemon_run(struct daemon *daemon)

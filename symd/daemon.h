@@ -10,10 +10,11 @@ struct daemon;
 /**
  * Claims the cache and listens. `*daemon` is NULL if another is already serving that cache.
  *
- * One that is `on_demand` has no symbol path of its own, and gives way to another build.
+ * The cache folder must be absolute. One that is `on_demand` takes its size limit from requests,
+ * and gives way to another build.
  */
-MUST_USE enum status daemon_open(struct config *config, bool on_demand, struct error *err,
-                                 struct daemon **daemon);
+MUST_USE enum status daemon_open(const struct config *config, const struct environment *environment,
+                                 bool on_demand, struct error *err, struct daemon **daemon);
 
 /** Where it listens on TCP, or NULL. */
 const char *daemon_url(const struct daemon *daemon);

@@ -117,7 +117,7 @@ static void answer(struct job *job)
     evbuffer_remove(exchange->body, body, size);
     evbuffer_free(exchange->body);
     exchange->batch.body = (struct bytes){body, size};
-    struct inquiry_desk desk = {http->setup.resolver, http->setup.sources,
+    struct inquiry_desk desk = {http->setup.resolver, http->setup.baseline,
                                 exchange->port->is_owner};
     batch_answer(&desk, &exchange->batch, &exchange->reply);
     LOCK_SCOPE(&http->lock);

@@ -2,6 +2,7 @@
 // All of these are for the loop's thread.
 #pragma once
 
+#include "symd/request_sources.h"
 #include "symd/resolver.h"
 
 #include <event2/event.h>
@@ -11,7 +12,7 @@ struct http;
 struct http_setup {
     struct event_base *loop;
     struct resolver *resolver;
-    struct sources *sources; // For requests that bring no symbol path.
+    const struct baseline *baseline;
 
     /** If set, it is called when a local client would start a build other than `build`. */
     void (*on_other_build)(void *context);

@@ -7,14 +7,6 @@
 #define LONG_WAIT_LIMIT (INQUIRY_THREAD_LIMIT / 2)
 #define SHORT_WAIT SECOND
 
-static struct sources *sources_for(const struct wire_request *request, struct sources *own)
-{
-    const char *const *items = request->environment.items;
-    if (*items[ENVIRONMENT_SYMBOL_PATH] || *items[ENVIRONMENT_ALT_SYMBOL_PATH])
-        return sources_create(&request->environment, &own->settings);
-    return sources_retain(own);
-}
-
 static void await_searches(const struct inquiry *inquiry)
 {
     static atomic_uint long_waits;
@@ -32,7 +24,8 @@ enum status inquiry_open(const struct inquiry_desk *desk, const struct wire_requ
 {
     if (!desk->is_owner && wire_request_names_places(request))
         return FAIL(err, STATUS_USAGE, "a request over TCP cannot name a path, URL or proxy");
-    struct sources *sources = sources_for(request, desk->sources);
+    struct sources *sources;
+    TRY(request_sources(desk->baseline, &request->environment, err, &sources));
     *inquiry = (struct inquiry){
         .desk = desk,
         .request = request,
@@ -40,7 +33,8 @@ enum status inquiry_open(const struct inquiry_desk *desk, const struct wire_requ
         .tickets = NEW_ARRAY(struct ticket *, request->module_count),
         .module_count = request->is_announcement ? 0 : request->module_count,
         .warnings = sources->path.warnings.items,
-        .warning_count = sources == desk->sources ? 0 : sources->path.warnings.count,
+        .warning_count =
+            request_sources_are_own(&request->environment) ? sources->path.warnings.count : 0,
     };
     resolver_begin(desk->resolver, request, sources, inquiry->tickets);
     await_searches(inquiry);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "symd/answers.h"
+#include "symd/request_sources.h"
 #include "symd/resolver.h"
 
 /** How many may be open at once, each on its own thread. */
@@ -11,8 +12,8 @@
 /** Where a request came in. */
 struct inquiry_desk {
     struct resolver *resolver;
-    struct sources *sources; // The daemon's symbol path, for requests that bring none.
-    bool is_owner;           // Only the daemon's user can connect here.
+    const struct baseline *baseline;
+    bool is_owner; // Only the daemon's user can connect here.
 };
 
 /** A zeroed one may be closed. */

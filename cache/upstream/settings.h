@@ -1,7 +1,7 @@
 // How sources are asked. conf/symd.conf explains each setting.
 #pragma once
 
-#include "base/macros.h"
+#include "cache/upstream/rules.h"
 
 struct transfer_limits {
     int64_t connect_time;    // To look up the host, connect and agree on TLS.
@@ -19,4 +19,5 @@ struct source_settings {
     int64_t miss_expiry, bad_file_expiry;
     int64_t folder_timeout;
     struct transfer_limits transfer;
+    const struct rule *rules; // Last, since all that comes before it is plain numbers.
 };

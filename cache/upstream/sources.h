@@ -22,12 +22,15 @@ enum source_kind {
 
 struct source {
     enum source_kind kind;
-    const char *place; // An absolute path, or a URL that may hold credentials.
-    const char *shown; // The same, fit for messages.
-    size_t fill_end;   // It gets a copy of what the sources after it and before this one find.
-    const char *token; // A server's secret, or NULL. Like `place`, it must never be shown.
-    const char *user;  // If not NULL, the token is this user's Basic password; else it is a Bearer.
-    bool is_trusted;   // A server that may be asked for private modules.
+    const char *place;            // An absolute path, or a URL that may hold credentials.
+    const char *shown;            // The same, fit for messages.
+    const char *written;          // The Windows path that it stands for, or NULL.
+    enum environment_item origin; // The item that named it.
+    size_t root_length; // If not 0, a mount's folder, after which `place` may be in any case.
+    size_t fill_end;    // It gets a copy of what the sources after it and before this one find.
+    const char *token;  // A server's secret, or NULL. Like `place`, it must never be shown.
+    const char *user; // If not NULL, the token is this user's Basic password; else it is a Bearer.
+    bool is_trusted;  // A server that may be asked for private modules.
 };
 
 static inline bool source_is_remote(const struct source *source)
@@ -40,12 +43,12 @@ struct sources {
     atomic_uint references;
     struct environment environment;
     struct source_settings settings;
-    struct cache_key key; // Equal for equal environments.
+    struct cache_key key; // Equal for equal environments, settings and tokens.
     struct symbol_path path;
     VECTOR(struct source) list;
 };
 
-/** Copies the environment and reads its symbol paths. This touches neither disk nor network. */
+/** Copies its arguments, and reads the symbol paths and the token files that they need. */
 struct sources *sources_create(const struct environment *environment,
                                const struct source_settings *settings);
 struct sources *sources_retain(struct sources *sources);

@@ -269,3 +269,16 @@ void symbol_path_parse(struct symbol_path *path, const char *text)
             parse_element(&parser, element);
     }
 }
+
+void symbol_path_parse_debuginfod(struct symbol_path *path, const char *text)
+{
+    static const char separators[] = " \t\r\n;,\"";
+    struct parser parser = {.path = path, .end = (const uint8_t *)text + strlen(text)};
+    while (*(text += strspn(text, separators))) {
+        struct bytes word = {(const uint8_t *)text, strcspn(text, separators)};
+        text += word.size;
+        // Newer elfutils has words that set a policy for signatures.
+        if (!bytes_start_with(word, bytes_of("ima:")))
+            add_element(&parser, ELEMENT_DEBUGINFOD, word);
+    }
+}

@@ -43,4 +43,7 @@ void symbol_path_deinit(struct symbol_path *path);
 /** Appends the elements of `text`. What cannot be understood is left out, with a warning. */
 void symbol_path_parse(struct symbol_path *path, const char *text);
 
+/** Appends the servers of DEBUGINFOD_URLS, which has spaces between them. */
+void symbol_path_parse_debuginfod(struct symbol_path *path, const char *text);
+
 PRINTF_LIKE(2, 3) void symbol_path_warn(struct symbol_path *path, const char *format, ...);
