@@ -17,6 +17,7 @@ symd_layer(cli
     resolve.c
     resolve_format.c
     serve.c
+    source_notes.c
     stop.c
     translate.c
   USES client report symd)

@@ -42,7 +42,7 @@ void announcer_poll(struct announcer *announcer, struct trace *trace,
         return;
     module_batch_deinit(&announcer->batch);
     for (size_t module = first_new; module < announcer->hot.frames.count; module++) {
-        if (announcer->hot.profile.modules.items[module].debug_id != 0)
+        if (stack_module_has_key(&announcer->hot.profile.modules.items[module]))
             module_batch_add(&announcer->batch, &announcer->hot.profile, (uint32_t)module,
                              announcer->hot.frames.items[module], input);
     }

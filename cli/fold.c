@@ -129,11 +129,13 @@ static bool has_identities(const struct stack_profile *profile)
 }
 
 // Returns whether every module has its symbols.
-static bool warn_of_missing(const struct folding *job, const struct module_outcome *outcomes)
+static bool warn_of_missing(const struct folding *job, struct naming_result result)
 {
+    for (const char *const *note = result.source_notes; *note; note++)
+        cli_warn("%s", *note);
     size_t missing = 0;
     for (uint32_t module = 1; module < job->recorded.modules.count; module++) {
-        const struct module_outcome *outcome = &outcomes[module];
+        const struct module_outcome *outcome = &result.outcomes[module];
         if (outcome->is_used && outcome->status != SYMBOLS_FOUND && missing++ < MODULES_EXPLAINED)
             cli_warn("%s: %s: %s", stack_module_name(&job->recorded, module),
                      symbol_status_name(outcome->status), outcome->detail);

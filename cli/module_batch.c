@@ -27,8 +27,11 @@ struct symd_module *module_batch_add(struct module_batch *batch,
         .weight = weight,
     };
     AUTO_VECTOR companion_list companions = {0};
-    companions_find(input, module.debug_file ?: "", module.debug_id, module.code_file ?: "",
-                    &companions);
+    if (module.debug_id)
+        companions_find(input, module.debug_file ?: "", module.debug_id, module.code_file ?: "",
+                        &companions);
+    else if (module.code_file)
+        companions_find_by_image(input, module.code_file, module.code_id, &companions);
     struct symd_file *files = ARENA_ARRAY(&batch->arena, struct symd_file, companions.count);
     VECTOR_FOR (companion, &companions)
         files[module.file_count++] = (struct symd_file){companion->path, companion->member};

@@ -13,7 +13,7 @@ struct module_batch {
 
 void module_batch_deinit(struct module_batch *batch);
 
-/** Adds a module that has an identity. The result is valid until the next is added. */
+/** Adds a module that has a key. The result is valid until the next is added. */
 struct symd_module *module_batch_add(struct module_batch *batch,
                                      const struct stack_profile *profile, uint32_t number,
                                      uint64_t weight, struct trace_input *input);

@@ -2,7 +2,10 @@
 
 #include "base/deadline.h"
 #include "cli/module_batch.h"
+#include "cli/source_notes.h"
 #include "stacks/fold.h"
+
+#define NO_IDENTITY "the trace does not say which PDB it needs"
 
 static void sites_at(void *context, uint32_t module, size_t nth, stack_sites *sites)
 {
@@ -39,7 +42,8 @@ static size_t count_lookups(const struct stack_lookups *lookups, uint32_t module
 static bool is_asked_for(const struct stack_profile *profile, const struct stack_lookups *lookups,
                          uint32_t module)
 {
-    return profile->modules.items[module].debug_id != 0 && count_lookups(lookups, module) > 0;
+    return stack_module_has_key(&profile->modules.items[module]) &&
+           count_lookups(lookups, module) > 0;
 }
 
 static struct symd_result *resolve(const struct naming_request *request,
@@ -62,8 +66,27 @@ static struct symd_result *resolve(const struct naming_request *request,
                         request->time_left / MILLISECOND);
 }
 
-const struct module_outcome *naming_fold(const struct naming_request *request, struct arena *arena,
-                                         struct stack_profile *named)
+static struct module_outcome outcome_of(const struct stack_module *module,
+                                        const struct symd_symbols *symbols, struct arena *arena)
+{
+    bool is_image_only = symbols->status == SYMD_FOUND && symbols->shortfall != SYMD_FOUND;
+    struct module_outcome outcome = {
+        .status = (enum symbol_status)(is_image_only ? symbols->shortfall : symbols->status),
+        .detail = arena_printf(arena, "%s%s", symbols->detail,
+                               is_image_only ? "; its names are from its image alone" : ""),
+        .inferred_key =
+            *symbols->inferred_key ? arena_text(arena, bytes_of(symbols->inferred_key)) : NULL,
+        .is_used = true,
+    };
+    if (module->debug_id == 0 && symbols->status == SYMD_NOT_FOUND) {
+        outcome.status = SYMBOLS_NO_IDENTITY;
+        outcome.detail = arena_printf(arena, NO_IDENTITY ", and its image is %s", symbols->detail);
+    }
+    return outcome;
+}
+
+struct naming_result naming_fold(const struct naming_request *request, struct arena *arena,
+                                 struct stack_profile *named)
 {
     const struct stack_profile *recorded = request->recorded;
     SCOPED(stack_lookups_deinit) struct stack_lookups lookups;
@@ -75,26 +98,20 @@ const struct module_outcome *naming_fold(const struct naming_request *request, s
     AUTO_FREE const struct symd_answer **answers =
         NEW_ARRAY(const struct symd_answer *, recorded->modules.count);
     for (uint32_t module = 1, nth = 0; module < recorded->modules.count; module++) {
-        struct module_outcome *outcome = &outcomes[module];
-        *outcome = (struct module_outcome){SYMBOLS_NO_IDENTITY,
-                                           "the trace does not say which PDB it needs",
-                                           count_lookups(&lookups, module) > 0};
+        outcomes[module] = (struct module_outcome){SYMBOLS_NO_IDENTITY, NO_IDENTITY, NULL,
+                                                   count_lookups(&lookups, module) > 0};
         if (!is_asked_for(recorded, &lookups, module))
             continue;
-        static const struct symd_symbols unasked = {.status = SYMD_PENDING,
-                                                    .detail = "not looked up"};
+        static const struct symd_symbols unasked = {
+            .status = SYMD_PENDING, .detail = "not looked up", .inferred_key = ""};
         const struct symd_symbols *symbols = result ? symd_result_symbols(result, nth++) : &unasked;
-        bool is_image_only = symbols->status == SYMD_FOUND && symbols->shortfall != SYMD_FOUND;
-        outcome->status =
-            (enum symbol_status)(is_image_only ? symbols->shortfall : symbols->status);
-        outcome->detail = arena_printf(arena, "%s%s", symbols->detail,
-                                       is_image_only ? "; its names are from its image alone" : "");
+        outcomes[module] = outcome_of(&recorded->modules.items[module], symbols, arena);
         answers[module] = symbols->answers;
     }
     struct stack_naming naming = {sites_at, answers, !request->no_inlines, request->lines,
                                   request->keep_offsets};
     stack_fold(recorded, &lookups, &naming, named);
-    if (result)
-        symd_result_destroy(result);
-    return outcomes;
+    struct naming_result told = {outcomes, source_notes_of(result, arena)};
+    symd_result_destroy(result);
+    return told;
 }

@@ -17,14 +17,23 @@ struct naming_request {
 /** The options, for a command's list, that set what a request makes of frames. */
 #define NAMING_OPTIONS(request)                                                                    \
     {"no-inlines", NULL, cli_set_flag, &(request)->no_inlines, "give inlined calls no frames", 0}, \
-        {"lines", NULL, cli_set_flag, &(request)->lines, "tell frames apart by file and line", 0}
+    {                                                                                              \
+        "lines", NULL, cli_set_flag, &(request)->lines, "tell frames apart by file and line", 0    \
+    }
 
 struct module_outcome {
     enum symbol_status status;
     const char *detail;
-    bool is_used; // Some frame is in it. The others are not looked for.
+    const char *inferred_key; // The NAME/ID that its image led to, or NULL.
+    bool is_used;             // Some frame is in it. The others are not looked for.
 };
 
-/** Fills `named`. Returns, from `arena`, the outcome for each module of the recorded profile. */
-const struct module_outcome *naming_fold(const struct naming_request *request, struct arena *arena,
-                                         struct stack_profile *named);
+/** It lives in the arena that was given. */
+struct naming_result {
+    const struct module_outcome *outcomes; // For each module of the recorded profile.
+    const char *const *source_notes; // A sentence on each source that had nothing, up to a NULL.
+};
+
+/** Fills `named`. */
+struct naming_result naming_fold(const struct naming_request *request, struct arena *arena,
+                                 struct stack_profile *named);

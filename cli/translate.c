@@ -27,7 +27,7 @@ struct translation {
     struct cpu_profile cpu;
     symbol_list symbols;
     struct arena arena;
-    const struct module_outcome *outcomes;
+    struct naming_result names;
     struct stack_profile named;
     struct stack_outline outline;
 };
@@ -148,7 +148,7 @@ static void name_or_count(void *context, size_t task, unsigned thread)
     request->client = job->client;
     request->time_left = MAX(job->options.deadline - job->waited, 0);
     request->keep_offsets = job->addresses || !job->trace.images.has_identities;
-    job->outcomes = naming_fold(request, &job->arena, &job->named);
+    job->names = naming_fold(request, &job->arena, &job->named);
     if (outputs_have_tables(&job->outputs))
         stack_outline_init(&job->outline, &job->named, NULL);
 }
@@ -159,8 +159,10 @@ static void name_frames(struct translation *job)
         return;
     parallel_for(2, name_or_count, job);
     VECTOR_FOR (entry, &job->symbols) {
-        entry->status = job->outcomes[entry->module].status;
-        entry->detail = job->outcomes[entry->module].detail;
+        const struct module_outcome *outcome = &job->names.outcomes[entry->module];
+        entry->status = outcome->status;
+        entry->detail = outcome->detail;
+        entry->inferred_key = outcome->inferred_key;
     }
 }
 
@@ -188,6 +190,7 @@ static enum status translate(struct translation *job, struct error *err, bool *i
         .named = &job->outline,
         .stacks = job->addresses ? &job->cpu.stacks : &job->named,
         .symbols = &job->symbols,
+        .source_notes = job->names.source_notes,
         .with_idle = job->with_idle,
         .addresses = job->addresses,
         .offline = job->options.client.offline,

@@ -113,19 +113,34 @@ static void add_passed_over(const struct report *report, struct caveats *caveats
             page_things(count - MODULES_PASSING_OVER, "more module").text);
 }
 
+static void add_inferred(const struct report *report, struct caveats *caveats)
+{
+    size_t count = 0;
+    VECTOR_FOR (entry, report->symbols)
+        count += entry->inferred_key != NULL;
+    if (count > 0)
+        ADD(caveats,
+            "For %s the PDB is inferred from an image with the same name, link time and size.",
+            page_things(count, "module").text);
+}
+
 void caveats_collect(const struct report *report, struct caveats *caveats)
 {
     VECTOR_FOR (reason, &report->input->skipped)
         ADD(caveats, "%s, and was left out.", *reason);
     add_damage(&report->trace->facts, caveats);
     add_sample_caveats(report, caveats);
+    for (const char *const *note = report->source_notes; note && *note; note++)
+        ADD(caveats, "%s", *note);
     add_passed_over(report, caveats);
+    add_inferred(report, caveats);
 
     const struct images *images = &report->trace->images;
     if (images->all.count > 1 && !images->has_identities)
-        ADD(caveats, "The trace has no image identities, because it was not merged, so frames are "
-                     "module+offset. On the machine that recorded it, run "
-                     "'xperf -merge TRACE.etl merged.etl'.");
+        ADD(caveats,
+            "The trace has no image identities, because it was not merged, so frames are "
+            "module+offset unless the image is found. On the machine that recorded it, run "
+            "'xperf -merge TRACE.etl merged.etl'.");
     else if (images->all.count == 1 && report->cpu->facts.samples > 0)
         ADD(caveats, "The trace lists no images, so no frame has a module. Record with the LOADER "
                      "kernel flag, and stop the recording before copying the file.");

@@ -43,6 +43,17 @@ static void write_trace(const struct report *report, struct json_writer *json)
     json_close_object(json);
 }
 
+static void write_identity(const struct stack_profile *profile, const struct module_symbols *entry,
+                           struct json_writer *json)
+{
+    const struct stack_module *module = &profile->modules.items[entry->module];
+    const char *key = entry->inferred_key, *slash = key ? strrchr(key, '/') : NULL;
+    AUTO_FREE char *name = slash ? memory_printf("%.*s", (int)(slash - key), key) : NULL;
+    json_text(json, "debug_file", name ?: text_or_null(profile, module->debug_file));
+    json_text(json, "debug_id", slash ? slash + 1 : text_or_null(profile, module->debug_id));
+    json_bool(json, "inferred", slash != NULL);
+}
+
 static void write_symbols(const struct report *report, struct json_writer *json)
 {
     const struct stack_profile *profile = &report->cpu->stacks;
@@ -51,8 +62,7 @@ static void write_symbols(const struct report *report, struct json_writer *json)
         const struct stack_module *module = &profile->modules.items[entry->module];
         json_open_object(json, NULL);
         json_text(json, "module", stack_module_name(profile, entry->module));
-        json_text(json, "debug_file", text_or_null(profile, module->debug_file));
-        json_text(json, "debug_id", text_or_null(profile, module->debug_id));
+        write_identity(profile, entry, json);
         json_text(json, "code_id", text_or_null(profile, module->code_id));
         json_text(json, "status", symbol_status_name(entry->status));
         json_text(json, "detail", *entry->detail ? entry->detail : NULL);

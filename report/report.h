@@ -10,9 +10,10 @@
 struct module_symbols {
     uint32_t module; // In the recorded profile.
     enum symbol_status status;
-    const char *detail;     // Why they were not found, or which files were passed over.
-    struct stack_sum all;   // The samples with a frame in it,
-    struct stack_sum shown; // and those of them that the text and stacks show.
+    const char *detail;       // Why they were not found, or which files were passed over.
+    const char *inferred_key; // The NAME/ID of the PDB that its image named, or NULL.
+    struct stack_sum all;     // The samples with a frame in it,
+    struct stack_sum shown;   // and those of them that the text and stacks show.
 };
 
 typedef VECTOR(struct module_symbols) symbol_list;
@@ -30,6 +31,7 @@ struct report {
     const struct stack_outline *named;  // Of the folded profile. Only text and JSON need it.
     const struct stack_profile *stacks; // The folded profile, or the recorded one for addresses.
     const symbol_list *symbols;
+    const char *const *source_notes; // Sentences up to a NULL; or NULL.
     bool with_idle;
     bool addresses; // Nothing was resolved.
     bool has_symbol_path, offline;

@@ -13,16 +13,16 @@ static const char *advice(const struct report *report, enum symbol_status status
         [SYMBOLS_NOT_FOUND] = "Add the server or folder that has the PDB to the symbol path. If it "
                               "has only just been published, use --refresh.",
         [SYMBOLS_DENIED] = "Check the login for that server, and for your proxy.",
-        [SYMBOLS_UNREACHABLE] = "Check the address in the symbol path, your network and your "
-                                "proxy, then run the command again.",
+        [SYMBOLS_UNREACHABLE] = "Check the address in the symbol path, your network and your proxy "
+                                "with 'symd doctor', then run the command again.",
         [SYMBOLS_MALFORMED] = "Replace the damaged PDB at its source, then use --refresh.",
         [SYMBOLS_MISMATCHED] = "Add the PDB of the very build that was traced to the symbol path.",
         [SYMBOLS_UNSUPPORTED] = "Supply a native Windows PDB, if the module has one.",
-        [SYMBOLS_OVER_LIMIT] = "Run 'symd serve --config FILE' with a higher timeout or memory "
-                               "under [workers], then use --refresh.",
+        [SYMBOLS_OVER_LIMIT] =
+            "Raise the limit in your configuration, run 'symd stop', then use --refresh.",
         [SYMBOLS_NO_IDENTITY] = "Merge the trace ('xperf -merge') on the machine that recorded it, "
-                                "while the module is on its disk. One built without debug "
-                                "information has no PDB.",
+                                "while the module is on its disk, or put the very image that was "
+                                "traced on the symbol path.",
     };
     if (status == SYMBOLS_NOT_FOUND && report->offline)
         return "Run the command once without --offline, where the servers can be reached.";
@@ -46,6 +46,8 @@ static void write_module(const struct report *report, const struct module_symbol
     if (module->debug_id != 0)
         page_paragraph(sink, indent, "%s/%s", pool_text(&profile->text, module->debug_file),
                        pool_text(&profile->text, module->debug_id));
+    else if (entry->inferred_key)
+        page_paragraph(sink, indent, "%s, inferred from its image", entry->inferred_key);
     page_paragraph(sink, indent, "%s", entry->detail);
 }
 

@@ -30,6 +30,12 @@ struct stack_module {
     uint32_t name, debug_file, debug_id, code_id;
 };
 
+/** Whether there is anything to look its symbols up by. */
+static inline bool stack_module_has_key(const struct stack_module *module)
+{
+    return module->debug_id != 0 || module->code_id != 0;
+}
+
 struct stack_profile {
     struct pool text;                    // Clean, as by text_add_clean().
     VECTOR(struct stack_module) modules; // Module 0 stands for "outside any module".

@@ -167,11 +167,12 @@ void answers_drop_tables(struct answers *answers)
     free((void *)symbols->string_ends);
     free((void *)symbols->text);
     *symbols = (struct wire_symbols){
-        .status = symbols->status, .shortfall = symbols->shortfall, .detail = symbols->detail};
+        .status = symbols->status, .shortfall = symbols->shortfall, .detail = symbols->detail, .inferred_key = symbols->inferred_key};
 }
 
 void answers_deinit(struct answers *answers)
 {
     answers_drop_tables(answers);
     free((void *)answers->symbols.detail);
+    free((void *)answers->symbols.inferred_key);
 }

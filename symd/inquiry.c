@@ -78,6 +78,8 @@ void inquiry_answer(const struct inquiry *inquiry, size_t nth, struct answers *a
     } else {
         answers_init_empty(answers, outcome->status, outcome->detail);
     }
+    if (outcome && *outcome->inferred_key)
+        answers->symbols.inferred_key = memory_copy_text(outcome->inferred_key);
 }
 
 struct wire_trail inquiry_trail(const struct inquiry *inquiry, size_t nth, struct arena *arena)

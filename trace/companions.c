@@ -65,7 +65,7 @@ static bool is_filed_as_another(struct bytes path, struct bytes name, const char
         return false;
     struct bytes folder = text_base_name((struct bytes){path.data, path.size - name.size - 1});
     struct debug_id filed;
-    return debug_id_parse(folder, &filed) && strcmp(filed.text, debug_id) != 0;
+    return debug_id && debug_id_parse(folder, &filed) && strcmp(filed.text, debug_id) != 0;
 }
 
 static bool is_listed(const companion_list *list, const struct companion_file *file)
@@ -111,21 +111,42 @@ static void add_named(const struct trace_input *input, const char *wanted, const
     }
 }
 
-void companions_find(struct trace_input *input, const char *debug_file, const char *debug_id,
-                     const char *code_file, companion_list *found)
+static void add_pdb_in_any_form(const struct trace_input *input, const char *name,
+                                const char *debug_id, companion_list *found)
 {
-    add_named(input, debug_file, debug_id, found);
-    if (text_ends_with_any_case(bytes_of(debug_file), ".pdb")) {
-        int stem = (int)(strlen(debug_file) - strlen(".pdb"));
-        AUTO_FREE char *cabinet = memory_printf("%.*s.pd_", stem, debug_file);
-        AUTO_FREE char *breakpad = memory_printf("%.*s.sym", stem, debug_file);
-        add_named(input, cabinet, debug_id, found);
-        add_named(input, breakpad, debug_id, found);
+    static const char *const suffixes[] = {".pdb", ".pd_", ".sym"};
+    int stem = (int)((strrchr(name, '.') ?: strchr(name, '\0')) - name);
+    for (size_t i = 0; i < ARRAY_COUNT(suffixes); i++) {
+        AUTO_FREE char *form = memory_printf("%.*s%s", stem, name, suffixes[i]);
+        add_named(input, form, debug_id, found);
     }
+}
+
+static void add_from_stores(struct trace_input *input, const char *name, const char *id,
+                            companion_list *found)
+{
     VECTOR_FOR (store, &input->companion_stores) {
-        struct companion_file file = {find_in_store(input, *store, debug_file, debug_id), NULL};
+        struct companion_file file = {find_in_store(input, *store, name, id), NULL};
         if (file.path && !is_listed(found, &file))
             VECTOR_PUSH(found, file);
     }
+}
+
+void companions_find(struct trace_input *input, const char *debug_file, const char *debug_id,
+                     const char *code_file, companion_list *found)
+{
+    if (text_ends_with_any_case(bytes_of(debug_file), ".pdb"))
+        add_pdb_in_any_form(input, debug_file, debug_id, found);
+    else
+        add_named(input, debug_file, debug_id, found);
+    add_from_stores(input, debug_file, debug_id, found);
     add_named(input, code_file, debug_id, found);
+}
+
+void companions_find_by_image(struct trace_input *input, const char *code_file, const char *code_id,
+                              companion_list *found)
+{
+    add_named(input, code_file, NULL, found);
+    add_from_stores(input, code_file, code_id, found);
+    add_pdb_in_any_form(input, code_file, NULL, found);
 }

@@ -16,3 +16,7 @@ typedef VECTOR(struct companion_file) companion_list;
  * is. */
 void companions_find(struct trace_input *input, const char *debug_file, const char *debug_id,
                      const char *code_file, companion_list *found);
+
+/** Appends the files that may be this image, and then those that its PDB is likely to be. */
+void companions_find_by_image(struct trace_input *input, const char *code_file, const char *code_id,
+                              companion_list *found);

@@ -84,6 +84,8 @@ enum status wire_json_reply_add(struct wire_json_reply *reply, const struct wire
     json_text(writer, "status", symbol_status_name(symbols->status));
     if (symbols->shortfall != SYMBOLS_FOUND)
         json_text(writer, "shortfall", symbol_status_name(symbols->shortfall));
+    if (symbols->inferred_key)
+        json_text(writer, "inferred", symbols->inferred_key);
     json_text(writer, "detail", fault ? fault : symbols->detail);
     if (!reply->request->is_fold) {
         json_open_array(writer, "answers");

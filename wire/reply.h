@@ -34,6 +34,7 @@ struct wire_symbols {
     enum wire_stage stage;
     uint64_t bytes_received, bytes_expected;
     const char *detail;
+    const char *inferred_key; // Or NULL. The binary form has it in the trail.
 
     const struct wire_answer *answers;
     const struct wire_frame *frames;

@@ -7,24 +7,13 @@ import pytest
 
 from support.etl import Module
 from support.frames import resolve
-from support.game import GAME, Game, pdb_of
+from support.game import GAME, Game, image_of, pdb_of
 from support.pdb_writer import Unwind
 from support.pe_writer import Export, Image
 
 ROOT = "game.exe (100);game.exe!"
 BY_IMAGE = {ROOT + "Draw": 1, ROOT + "sub_2000": 3}
 BY_PDB = {ROOT + "draw": 1, ROOT + "shade": 3}
-
-
-def image_of(module: Module) -> Image:
-    return Image(
-        link_time=module.link_time,
-        size=module.size,
-        pdb_path=module.pdb_path,
-        guid=module.guid,
-        exports=[Export("Draw", 0x1000)],
-        unwind=[Unwind(0x1000, 0x1100), Unwind(0x2000, 0x2100)],
-    )
 
 
 @pytest.fixture

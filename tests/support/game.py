@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from support.etl import Module, Phase, Session, Trace
-from support.pdb_writer import Pdb
+from support.pdb_writer import Pdb, Unwind
+from support.pe_writer import Export, Image
 
 KERNEL = Module.named("ntoskrnl.exe")
 DRIVER = Module.named("gpu.sys")
@@ -20,6 +21,18 @@ def pdb_of(module: Module, *functions: str) -> Pdb:
     for place, name in enumerate(functions, 1):
         pdb.add_function(name, place * 0x1000, 0x100)
     return pdb
+
+
+def image_of(module: Module) -> Image:
+    """The module's image, which exports Draw at 0x1000 and has another function at 0x2000."""
+    return Image(
+        link_time=module.link_time,
+        size=module.size,
+        pdb_path=module.pdb_path,
+        guid=module.guid,
+        exports=[Export("Draw", 0x1000)],
+        unwind=[Unwind(0x1000, 0x1100), Unwind(0x2000, 0x2100)],
+    )
 
 
 class Game:
