@@ -88,17 +88,42 @@ struct code_id code_id_from_pe(uint32_t link_time, uint32_t image_size)
     return id;
 }
 
+struct code_id code_id_from_checksum(uint32_t checksum, uint32_t image_size)
+{
+    struct code_id id;
+    snprintf(id.text, sizeof(id.text), CODE_ID_CHECKSUM_PREFIX "%.16s",
+             code_id_from_pe(checksum, image_size).text);
+    return id;
+}
+
+static bool parse_stamp_and_size(struct bytes text, uint64_t *stamp, uint64_t *size)
+{
+    return text.size > LINK_TIME_DIGITS &&
+           text_parse_hex((struct bytes){text.data, LINK_TIME_DIGITS}, stamp) &&
+           text_parse_hex(
+               (struct bytes){text.data + LINK_TIME_DIGITS, text.size - LINK_TIME_DIGITS}, size) &&
+           *size <= UINT32_MAX;
+}
+
+bool code_id_may_match(const struct debug_id *checksum_id, const char *folder_name)
+{
+    const char *size = checksum_id->text + strlen(CODE_ID_CHECKSUM_PREFIX) + LINK_TIME_DIGITS;
+    return strcasecmp(folder_name, checksum_id->text) == 0 ||
+           (strlen(folder_name) > LINK_TIME_DIGITS &&
+            strcasecmp(folder_name + LINK_TIME_DIGITS, size) == 0);
+}
+
 bool code_id_parse(struct bytes text, struct debug_id *id)
 {
-    uint64_t link_time, size;
-    if (text.size <= LINK_TIME_DIGITS ||
-        !text_parse_hex((struct bytes){text.data, LINK_TIME_DIGITS}, &link_time) ||
-        !text_parse_hex((struct bytes){text.data + LINK_TIME_DIGITS, text.size - LINK_TIME_DIGITS},
-                        &size) ||
-        size > UINT32_MAX)
+    struct bytes prefix = {text.data, MIN(text.size, strlen(CODE_ID_CHECKSUM_PREFIX))};
+    size_t skipped = text_equal_any_case(prefix, CODE_ID_CHECKSUM_PREFIX) ? prefix.size : 0;
+    uint64_t stamp, size;
+    if (!parse_stamp_and_size((struct bytes){text.data + skipped, text.size - skipped}, &stamp,
+                              &size))
         return false;
     *id = (struct debug_id){.kind = DEBUG_ID_IMAGE};
-    snprintf(id->text, sizeof(id->text), "%s",
-             code_id_from_pe((uint32_t)link_time, (uint32_t)size).text);
+    snprintf(
+        id->text, sizeof(id->text), "%s",
+        (skipped ? code_id_from_checksum : code_id_from_pe)((uint32_t)stamp, (uint32_t)size).text);
     return true;
 }

@@ -41,10 +41,26 @@ static inline bool debug_id_equal(const struct debug_id *left, const struct debu
 
 /** The key of a PE image in a symbol store. */
 struct code_id {
-    char text[17];
+    char text[26];
 };
 
 struct code_id code_id_from_pe(uint32_t link_time, uint32_t image_size);
 
-/** Reads a code id, in any letter case, as an id of the kind DEBUG_ID_IMAGE. */
+/**
+ * Stands in for the key where a trace has no link time, as for most images that were loaded before
+ * it began. No store files an image under this, but an image at hand can be checked against it.
+ */
+struct code_id code_id_from_checksum(uint32_t checksum, uint32_t image_size);
+
+#define CODE_ID_CHECKSUM_PREFIX "checksum-"
+
+static inline bool code_id_is_checksum(const char *text)
+{
+    return strncmp(text, CODE_ID_CHECKSUM_PREFIX, strlen(CODE_ID_CHECKSUM_PREFIX)) == 0;
+}
+
+/** Whether a store's folder of this name may hold the image that a checksum id stands for. */
+bool code_id_may_match(const struct debug_id *checksum_id, const char *folder_name);
+
+/** Reads either code id, in any letter case, as an id of the kind DEBUG_ID_IMAGE. */
 MUST_USE bool code_id_parse(struct bytes text, struct debug_id *id);

@@ -203,6 +203,14 @@ enum status pe_code_id(struct bytes file, struct error *err, struct code_id *id)
     return STATUS_OK;
 }
 
+enum status pe_checksum_id(struct bytes file, struct error *err, struct code_id *id)
+{
+    struct pe_image image;
+    TRY(pe_image_open(file, err, &image));
+    *id = code_id_from_checksum(image.checksum, image.image_size);
+    return STATUS_OK;
+}
+
 enum status pe_read(struct bytes file, struct index_builder *builder, struct error *err)
 {
     SCOPED(reading_deinit) struct reading reading = {0};

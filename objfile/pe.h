@@ -13,6 +13,7 @@ MUST_USE enum status pe_find_pdb(struct bytes file, struct error *err, struct de
 
 /** The key by which symbol stores and traces know the image itself. */
 MUST_USE enum status pe_code_id(struct bytes file, struct error *err, struct code_id *id);
+MUST_USE enum status pe_checksum_id(struct bytes file, struct error *err, struct code_id *id);
 
 /** Gives the builder the PDB's identity and name, and the functions that the image shows. */
 MUST_USE enum status pe_read(struct bytes file, struct index_builder *builder, struct error *err);

@@ -42,7 +42,9 @@ static enum status read_optional_header(struct cursor c, struct error *err, stru
         return PE_DAMAGED(err, "its header is neither PE32 nor PE32+");
     cursor_skip(&c, 54);
     image->image_size = cursor_u32(&c);
-    cursor_skip(&c, magic == PE32_MAGIC ? 32 : 48);
+    cursor_skip(&c, 4); // The headers' size.
+    image->checksum = cursor_u32(&c);
+    cursor_skip(&c, magic == PE32_MAGIC ? 24 : 40);
     uint32_t table_count = cursor_u32(&c);
     for (uint32_t i = 0; i < MIN(table_count, PE_TABLE_COUNT); i++) {
         image->tables[i].address = cursor_u32(&c);

@@ -20,7 +20,7 @@ enum pe_table {
 struct pe_image {
     struct bytes file;
     uint16_t machine;
-    uint32_t link_time, image_size;
+    uint32_t link_time, image_size, checksum;
     struct bytes sections; // Their headers, in address order.
     struct pe_extent {
         uint32_t address, size;

@@ -120,7 +120,8 @@ static void add_inferred(const struct report *report, struct caveats *caveats)
         count += entry->inferred_key != NULL;
     if (count > 0)
         ADD(caveats,
-            "For %s the PDB is inferred from an image with the same name, link time and size.",
+            "For %s the PDB is inferred from an image with the same name, size, and link time or "
+            "checksum.",
             page_things(count, "module").text);
 }
 

@@ -166,8 +166,10 @@ void answers_drop_tables(struct answers *answers)
     free((void *)symbols->aliases);
     free((void *)symbols->string_ends);
     free((void *)symbols->text);
-    *symbols = (struct wire_symbols){
-        .status = symbols->status, .shortfall = symbols->shortfall, .detail = symbols->detail, .inferred_key = symbols->inferred_key};
+    *symbols = (struct wire_symbols){.status = symbols->status,
+                                     .shortfall = symbols->shortfall,
+                                     .detail = symbols->detail,
+                                     .inferred_key = symbols->inferred_key};
 }
 
 void answers_deinit(struct answers *answers)

@@ -32,10 +32,11 @@ static enum status recognise(struct bytes file, struct error *err, struct format
     return STATUS_OK;
 }
 
-static enum status identify_image(struct bytes file, struct error *err, struct debug_id *id)
+static enum status identify_image(struct bytes file, const struct debug_id *wanted,
+                                  struct error *err, struct debug_id *id)
 {
     struct code_id code;
-    TRY(pe_code_id(file, err, &code));
+    TRY((code_id_is_checksum(wanted->text) ? pe_checksum_id : pe_code_id)(file, err, &code));
     return code_id_parse(bytes_of(code.text), id) ? STATUS_OK
                                                   : FAIL(err, STATUS_MALFORMED, "it has no size");
 }
@@ -46,7 +47,8 @@ enum status convert_to_index(struct bytes file, const char *path, const struct d
     struct format format;
     TRY(recognise(file, err, &format));
     struct debug_id id;
-    TRY((wanted->kind == DEBUG_ID_IMAGE ? identify_image : format.identify)(file, err, &id));
+    TRY(wanted->kind == DEBUG_ID_IMAGE ? identify_image(file, wanted, err, &id)
+                                       : format.identify(file, err, &id));
     if (wanted->kind != DEBUG_ID_NONE && !debug_id_equal(&id, wanted))
         return FAIL(err, STATUS_MISMATCHED, "it is of another build: its id is %s, not %s",
                     id.kind == DEBUG_ID_NONE ? "missing" : id.text, wanted->text);

@@ -19,7 +19,7 @@ void haul_replace(struct haul *haul, const struct candidate *candidate, struct c
         (haul->key.id.kind != DEBUG_ID_IMAGE && *index_symbol_file(cached_index_reader(index)));
     if (candidate->kind == CANDIDATE_FOUND)
         haul->path = memory_copy_text(candidate->file->path);
-    if (haul->is_private || !candidate->source)
+    if (haul->is_private || !candidate->source || code_id_is_checksum(haul->key.id.text))
         return;
     size_t found_at = (size_t)(candidate->source - sources->list.items);
     for (size_t i = 0; i < found_at; i++) {

@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "symd/search_state.h"
 
+#include <libgen.h>
+
 // Once there are symbols, the other places are only tried for better, and need no excuses.
 static bool is_improving(const struct search *search)
 {
@@ -223,18 +225,32 @@ static void credit_origin(struct search *search)
     }
 }
 
+// An image that was added is filed under its link time.
+static bool look_in_cache_by_checksum(struct search *search)
+{
+    AUTO_FREE char *files = cache_file_path(search->tools->cache, search->goal);
+    const char *root = dirname(dirname(dirname(files)));
+    search->candidate.kind = CANDIDATE_FOUND;
+    (void)!folders_search(search->tools->folders, search->terms.sources,
+                          &(struct source){.kind = SOURCE_STORE, .place = root, .shown = root},
+                          search->goal, "", &(struct error){""}, &search->files);
+    return true;
+}
+
 static bool look_in_cache(struct search *search)
 {
     struct cache *cache = search->tools->cache;
     search->candidate.kind = CANDIDATE_KEPT;
-    if (search->terms.only_source ||
-        (search->terms.pin && candidate_kept_size(cache, search->goal) == 0))
+    if (search->terms.only_source)
         return true;
-    struct cached_index *index = cache_find_index(cache, search->goal);
+    bool lacks_file = search->terms.pin && candidate_kept_size(cache, search->goal) == 0;
+    struct cached_index *index = lacks_file ? NULL : cache_find_index(cache, search->goal);
     if (index) {
         credit_origin(search);
         return take_index(search, index);
     }
+    if (code_id_is_checksum(search->goal->id.text))
+        return look_in_cache_by_checksum(search);
     struct found_file kept = {.path = cache_file_path(cache, search->goal)};
     if (stat(kept.path, &kept.facts) == 0 && S_ISREG(kept.facts.st_mode))
         VECTOR_PUSH(&search->files, kept);
@@ -277,6 +293,8 @@ static bool is_worth_asking(const struct search *search, const struct source *so
         return false;
     if (source->kind == SOURCE_DEBUGINFOD && search->goal->id.kind != DEBUG_ID_ELF &&
         !terms->is_probe)
+        return false;
+    if (source_is_remote(source) && code_id_is_checksum(search->goal->id.text))
         return false;
     // What is cached must not wait for the network.
     if (source_is_remote(source) && is_improving(search) && !terms->refresh)

@@ -42,8 +42,10 @@ uint32_t trace_image_module(const struct trace *trace, uint32_t number,
         module.debug_file =
             stack_profile_text(profile, pool_bytes(&trace->text, image->debug_file));
     }
-    if (image->link_time != 0) {
-        struct code_id id = code_id_from_pe(image->link_time, (uint32_t)image->size);
+    if (image->link_time != 0 || (image->checksum != 0 && module.debug_id == 0)) {
+        struct code_id id = image->link_time != 0
+                                ? code_id_from_pe(image->link_time, (uint32_t)image->size)
+                                : code_id_from_checksum(image->checksum, (uint32_t)image->size);
         module.code_id = stack_profile_text(profile, bytes_of(id.text));
     }
     return stack_profile_module(profile, module);

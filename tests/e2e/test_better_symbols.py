@@ -14,7 +14,7 @@ from support.symbol_server import SymbolServer
 assert GAME.guid
 STRIPPED = Pdb(GAME.guid, GAME.age).add_public("draw", 0x1000)
 PRIVATE = Pdb(GAME.guid, GAME.age)
-PRIVATE.add_function("draw", 0x1000, 0x100, lines=[Line(0x1000, "draw.c", 12)])
+PRIVATE.add_function("draw", 0x1000, 0x100, lines=[Line(0x1000, 12, "draw.c")])
 
 
 def quality(symd, *options) -> str:

@@ -8,8 +8,6 @@ import pytest
 from support.etl import Module
 from support.frames import resolve
 from support.game import GAME, Game, image_of, pdb_of
-from support.pdb_writer import Unwind
-from support.pe_writer import Export, Image
 
 ROOT = "game.exe (100);game.exe!"
 BY_IMAGE = {ROOT + "Draw": 1, ROOT + "sub_2000": 3}

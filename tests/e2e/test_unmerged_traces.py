@@ -1,4 +1,4 @@
-"""A trace with no PDB identities gets its names back through the images, and only the right ones."""
+"""A trace with no PDB identities gets its names back through the images that ran."""
 
 import zipfile
 from dataclasses import replace
@@ -8,20 +8,28 @@ import pytest
 
 from support.api import post_json
 from support.daemon import serve
-from support.etl import Module
-from support.game import GAME, Game, image_of, pdb_of
+from support.etl import Module, Phase, Trace
+from support.game import image_of, pdb_of
 
 BY_OFFSET = {"game.exe (100);game.exe+0x1010": 1, "game.exe (100);game.exe+0x2010": 3}
 BY_PDB = {"game.exe (100);game.exe!draw": 1, "game.exe (100);game.exe!shade": 3}
-REBUILT = replace(GAME, link_time=GAME.link_time + 1, guid=Module.named("rebuilt.exe").guid)
+GAME = replace(Module.named("game.exe"), checksum=0x1_2345)
+REBUILT = replace(Module.named("game.exe", build=2), checksum=0x1_5432)
+
+
+def record(path: Path, module: Module, phase: Phase) -> Path:
+    """Only an image that is loaded during the trace has its link time in it."""
+    trace = Trace(merged=False)
+    process = trace.process(100, "game.exe", Phase.OPENING_RUNDOWN)
+    exe, thread = process.load(module, 0x40_0000, phase), process.thread(7)
+    thread.sample(exe + 0x1010)
+    thread.sample(exe + 0x2010, count=3)
+    return trace.write(path)
 
 
 @pytest.fixture
 def trace(tmp_path: Path) -> Path:
-    game = Game(merged=False)
-    game.main.sample(game.exe + 0x1010)
-    game.main.sample(game.exe + 0x2010, count=3)
-    return game.trace.write(tmp_path / "game.etl")
+    return record(tmp_path / "game.etl", GAME, Phase.START)
 
 
 def supply(folder: Path, build: Module) -> None:
@@ -66,9 +74,11 @@ def test_the_http_reply_labels_it_too(symd, server):
     assert module["answers"][0]["frames"][0]["function"] == "draw"
 
 
+@pytest.mark.parametrize("phase", [Phase.START, Phase.OPENING_RUNDOWN])
 @pytest.mark.parametrize("place", ["beside", "on the path", "zipped"])
 @pytest.mark.parametrize(("build", "expected"), [(GAME, BY_PDB), (REBUILT, BY_OFFSET)])
-def test_only_the_build_that_ran_gives_names(symd, trace, tmp_path, place, build, expected):
+def test_only_the_build_that_ran_gives_names(symd, tmp_path, phase, place, build, expected):
+    trace = record(tmp_path / "game.etl", GAME, phase)
     folder = tmp_path if place == "beside" else tmp_path / "build"
     supply(folder, build)
     if place == "on the path":
@@ -81,6 +91,28 @@ def test_only_the_build_that_ran_gives_names(symd, trace, tmp_path, place, build
 
     assert symd.folded(trace) == expected
     assert symd.json(trace)["symbols"][0]["status"] == ("found" if build is GAME else "mismatched")
+
+
+@pytest.mark.parametrize("place", ["store", "cache"])
+def test_a_checksum_picks_the_build_among_several(symd, server, tmp_path, place):
+    trace = record(tmp_path / "game.etl", GAME, Phase.OPENING_RUNDOWN)
+    for build in (replace(REBUILT, link_time=1), GAME):
+        image_of(build).write(tmp_path / "store" / build.image_store_path)
+    server.publish(GAME.store_path, pdb_of(GAME, "draw", "shade").to_bytes())
+    if place == "cache":
+        symd.run("add", "store")
+    else:
+        symd.env["_NT_SYMBOL_PATH"] = f"srv*store*{server.url}"
+
+    assert symd.folded(trace) == BY_PDB
+    assert server.keys == [GAME.store_path]
+
+
+def test_an_image_that_cannot_be_checked_names_nothing(symd, tmp_path):
+    unchecked = replace(GAME, checksum=0)
+    supply(tmp_path, unchecked)
+
+    assert symd.folded(record(tmp_path / "game.etl", unchecked, Phase.OPENING_RUNDOWN)) == BY_OFFSET
 
 
 def test_a_pdb_without_its_image_names_nothing(symd, trace, tmp_path):

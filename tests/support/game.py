@@ -28,6 +28,7 @@ def image_of(module: Module) -> Image:
     return Image(
         link_time=module.link_time,
         size=module.size,
+        checksum=module.checksum,
         pdb_path=module.pdb_path,
         guid=module.guid,
         exports=[Export("Draw", 0x1000)],

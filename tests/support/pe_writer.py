@@ -30,6 +30,7 @@ class Image:
     machine: int = X64
     link_time: int = 0x01234567
     size: int = 0x100000
+    checksum: int = 0
     pdb_path: str = "C:\\build\\app.pdb"  # Empty for an image that names none.
     guid: UUID = GUID
     age: int = 1
@@ -64,7 +65,14 @@ class Image:
     def _headers(self, tables: dict[int, tuple[int, int]], data_size: int) -> bytes:
         magic, gap = (0x10B, 32) if self.machine == X86 else (0x20B, 48)
         optional = struct.pack(
-            f"<H30xII16xII{gap - 4}xI", magic, 0x1000, 0x200, self.size, HEADER_SIZE, 16
+            f"<H30xII16xIII{gap - 8}xI",
+            magic,
+            0x1000,
+            0x200,
+            self.size,
+            HEADER_SIZE,
+            self.checksum,
+            16,
         )
         optional += b"".join(words(tables.get(nth, (0, 0))) for nth in range(16))
         header = struct.pack("<2s58xI", b"MZ", 64)

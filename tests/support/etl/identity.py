@@ -21,6 +21,7 @@ class Module:
     age: int = 1
     pdb_path: str = ""
     link_time: int = 0x5F00_0000
+    checksum: int = 0
     folder: str = "\\Device\\HarddiskVolume3\\Programs"
 
     @staticmethod

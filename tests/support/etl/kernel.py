@@ -96,9 +96,10 @@ class Kernel:
         path: str,
         *,
         link_time: int = 0,
+        checksum: int = 0,
         version: int = 3,
     ) -> KernelEvent:
-        payload = self._pointers(base, size) + struct.pack("<4I", pid, 0, link_time, 0)
+        payload = self._pointers(base, size) + struct.pack("<4I", pid, checksum, link_time, 0)
         payload += self._pointers(base) + bytes(16) + wide_string(path)
         if phase is Phase.START:
             return KernelEvent(Group.PROCESS, 10, version, payload)

@@ -168,7 +168,13 @@ class Image:
                 trace.add(classic_record(identity, trace.origin(pid, 8)))
         link_time = module.link_time if phase is Phase.START else 0
         event = trace.kernel.image(
-            phase, pid, self.base, module.size, module.path, link_time=link_time
+            phase,
+            pid,
+            self.base,
+            module.size,
+            module.path,
+            link_time=link_time,
+            checksum=module.checksum,
         )
         trace.log(event, header=KernelHeader.SYSTEM)
 
