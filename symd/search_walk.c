@@ -169,7 +169,7 @@ static bool try_candidate(struct search *search)
         return true;
     }
     // Stores on the path are filled with copies of the cache's own file.
-    if (is_improving(search) && search->candidate.kind == CANDIDATE_FOUND &&
+    if (file && is_improving(search) && search->candidate.kind == CANDIDATE_FOUND &&
         (uint64_t)file->facts.st_size == candidate_kept_size(search->tools->cache, search->goal))
         return true;
     return attempts_try(search->tools->attempts, &search->candidate, &search->terms, search->weight,
