@@ -9,8 +9,13 @@ symd_layer(cli
     options.c
     outputs.c
     prefetch.c
+    prefetch/bundle.c
+    prefetch/deflater.c
+    prefetch/fetch.c
     prefetch/inputs.c
     prefetch/manifest.c
+    prefetch/merge.c
+    prefetch/summary.c
     prefetch/traces.c
     prefetch/wants.c
     progress.c

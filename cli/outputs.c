@@ -30,7 +30,7 @@ void outputs_deinit(struct outputs *outputs)
 }
 
 // Hours of reading must not end in finding that the folder is missing.
-static enum status check_writable(const char *path, struct cli_operands inputs, struct error *err)
+enum status outputs_check_writable(const char *path, struct cli_operands inputs, struct error *err)
 {
     struct stat target, input;
     if (stat(path, &target) != 0) {
@@ -69,7 +69,7 @@ enum status outputs_prepare(struct outputs *outputs, const char *default_format,
             usual_is_written = true;
         }
         if (output->path)
-            TRY(check_writable(output->path, inputs, err));
+            TRY(outputs_check_writable(output->path, inputs, err));
     }
     if (outputs->list.count == 0 || (outputs->format && !usual_is_written))
         VECTOR_PUSH(&outputs->list, (struct output){.format = usual});

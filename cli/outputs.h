@@ -27,3 +27,7 @@ bool outputs_have_tables(const struct outputs *outputs);
 
 MUST_USE enum status outputs_write(const struct outputs *outputs, const struct report *report,
                                    struct error *err);
+
+/** Refuses a path that cannot be written, or that is one of the inputs. */
+MUST_USE enum status outputs_check_writable(const char *path, struct cli_operands inputs,
+                                            struct error *err);
