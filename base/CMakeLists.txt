@@ -4,6 +4,7 @@ symd_layer(base
     buffer.c
     deadline.c
     environment.c
+    errand.c
     error.c
     file.c
     heap.c

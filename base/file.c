@@ -127,6 +127,24 @@ enum status file_make_folders(const char *path, mode_t mode, struct error *err)
     return STATUS_OK;
 }
 
+char *file_nearest_existing(const char *path)
+{
+    char *nearest = memory_copy_text(path);
+    for (char *slash; access(nearest, F_OK) != 0 && (slash = strrchr(nearest + 1, '/'));)
+        *slash = '\0';
+    if (access(nearest, F_OK) != 0)
+        nearest[1] = '\0';
+    return nearest;
+}
+
+enum status file_check_writable(const char *folder, struct error *err)
+{
+    AUTO_FREE char *nearest = file_nearest_existing(folder);
+    AUTO_FREE char *inside = memory_printf("%s/.", nearest);
+    return access(inside, W_OK | X_OK) == 0 ? STATUS_OK
+                                            : FAIL(err, STATUS_SYSTEM, "%s: %m", nearest);
+}
+
 enum status file_open_scratch(struct error *err, int *fd)
 {
     // Not /tmp, which is often memory.

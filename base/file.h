@@ -32,6 +32,12 @@ void file_unmap(struct bytes *mapping);
 /** Creates `path` and its missing parents. */
 MUST_USE enum status file_make_folders(const char *path, mode_t mode, struct error *err);
 
+/** The absolute `path`, or else its closest parent that exists. The caller frees it. */
+char *file_nearest_existing(const char *path);
+
+/** Whether files may be made in the absolute `folder`, once it is created. It changes nothing. */
+MUST_USE enum status file_check_writable(const char *folder, struct error *err);
+
 /** Opens a nameless file in $TMPDIR, or else /var/tmp, which vanishes when it is closed. */
 MUST_USE enum status file_open_scratch(struct error *err, int *fd);
 

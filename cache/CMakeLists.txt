@@ -6,6 +6,7 @@ symd_layer(cache
     key.c
     upstream/download.c
     upstream/folder.c
+    upstream/known_servers.c
     upstream/logins.c
     upstream/rules.c
     upstream/sources.c

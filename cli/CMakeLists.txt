@@ -2,6 +2,8 @@ symd_layer(cli
   SOURCES
     addresses.c
     announcer.c
+    doctor.c
+    doctor_format.c
     fold.c
     messages.c
     module_batch.c

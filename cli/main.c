@@ -14,6 +14,7 @@ static const struct command {
     {"resolve", cli_resolve, "Name the functions at addresses in one module"},
     {"fold", cli_fold, "Name and merge stacks that were written with --addresses"},
     {"prefetch", cli_prefetch, "Download and pin symbols, to work offline"},
+    {"doctor", cli_doctor, "Say why symbols are slow or missing"},
     {"serve", cli_serve, "Run the daemon in the foreground"},
     {"stop", cli_stop, "Stop your daemon"},
     {"daemon", cli_daemon, NULL},

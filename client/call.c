@@ -107,7 +107,8 @@ static enum status exchange(struct symd_client *client, struct wire_request *req
     if (!buffer_try_reserve(&encoded, likely_size))
         return FAIL(err, STATUS_OVER_LIMIT, CLIENT_NO_MEMORY);
     wire_request_encode(request, &encoded);
-    return transport_exchange(client, buffer_bytes(&encoded), deadline, err, body);
+    return transport_exchange(client, WIRE_RESOLVE_PATH, buffer_bytes(&encoded), deadline, err,
+                              body);
 }
 
 static void take_symbols(struct call *call, struct slot *slot, const struct wire_symbols *symbols,

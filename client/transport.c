@@ -51,8 +51,8 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     return size;
 }
 
-static void post_init(struct post *post, const char *base_url, struct bytes request,
-                      struct deadline deadline)
+static void post_init(struct post *post, const char *base_url, const char *path,
+                      struct bytes request, struct deadline deadline)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up_curl);
@@ -61,7 +61,7 @@ static void post_init(struct post *post, const char *base_url, struct bytes requ
         memory_exhausted();
     post->headers = curl_slist_append(NULL, "Content-Type: " WIRE_CONTENT_TYPE);
     post->headers = curl_slist_append(post->headers, "Expect:");
-    AUTO_FREE char *url = memory_printf("%s" WIRE_RESOLVE_PATH, base_url);
+    AUTO_FREE char *url = memory_printf("%s%s", base_url, path);
     curl_easy_setopt(handle, CURLOPT_URL, url);
     curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.data);
     curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request.size);
@@ -96,11 +96,11 @@ static enum status post_send(struct post *post, struct error *err)
                 text);
 }
 
-static enum status ask_server(struct symd_client *client, struct bytes request,
+static enum status ask_server(struct symd_client *client, const char *path, struct bytes request,
                               struct deadline deadline, struct error *err, struct buffer *reply)
 {
     SCOPED(post_deinit) struct post post = {.reply = reply};
-    post_init(&post, client->options.server, request, deadline);
+    post_init(&post, client->options.server, path, request, deadline);
     const char *const *items = client->environment.items;
     if (*items[ENVIRONMENT_CA_FILE])
         curl_easy_setopt(post.handle, CURLOPT_CAINFO, items[ENVIRONMENT_CA_FILE]);
@@ -109,13 +109,14 @@ static enum status ask_server(struct symd_client *client, struct bytes request,
     return post_send(&post, err);
 }
 
-static enum status ask_own_daemon(struct symd_client *client, struct bytes request,
-                                  struct deadline deadline, struct error *err, struct buffer *reply)
+static enum status ask_own_daemon(struct symd_client *client, const char *path,
+                                  struct bytes request, struct deadline deadline, struct error *err,
+                                  struct buffer *reply)
 {
     AUTO_CLOSE int folder = -1;
     TRY(local_folder_open(client->options.cache_dir, err, &folder));
     SCOPED(post_deinit) struct post post = {.reply = reply};
-    post_init(&post, "http://localhost", request, deadline);
+    post_init(&post, "http://localhost", path, request, deadline);
     struct sockaddr_un address = local_socket_address(folder);
     curl_easy_setopt(post.handle, CURLOPT_UNIX_SOCKET_PATH, address.sun_path);
     curl_easy_setopt(post.handle, CURLOPT_PROXY, "");
@@ -151,13 +152,13 @@ static enum status start_daemon(struct symd_client *client, struct deadline dead
     return status;
 }
 
-enum status transport_exchange(struct symd_client *client, struct bytes request,
+enum status transport_exchange(struct symd_client *client, const char *path, struct bytes request,
                                struct deadline deadline, struct error *err, struct buffer *reply)
 {
     if (client->options.server)
-        return ask_server(client, request, deadline, err, reply);
+        return ask_server(client, path, request, deadline, err, reply);
     for (int tries = 1;; tries++) {
-        enum status status = ask_own_daemon(client, request, deadline, err, reply);
+        enum status status = ask_own_daemon(client, path, request, deadline, err, reply);
         if (status == STATUS_OK)
             client->build_is_settled = true;
         if (status != STATUS_NOT_FOUND || tries == TRY_LIMIT)

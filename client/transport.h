@@ -5,6 +5,6 @@
 #include "client/client.h"
 
 /** A daemon that says nothing by the deadline is STATUS_TIMED_OUT. */
-MUST_USE enum status transport_exchange(struct symd_client *client, struct bytes request,
-                                        struct deadline deadline, struct error *err,
-                                        struct buffer *reply);
+MUST_USE enum status transport_exchange(struct symd_client *client, const char *path,
+                                        struct bytes request, struct deadline deadline,
+                                        struct error *err, struct buffer *reply);

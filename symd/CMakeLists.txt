@@ -4,11 +4,14 @@ symd_layer(symd
     attempt.c
     batch.c
     candidate.c
+    checkup.c
     config.c
     config_file.c
     config_values.c
     convert.c
     daemon.c
+    diagnosis.c
+    folder_probe.c
     folding.c
     haul.c
     http.c

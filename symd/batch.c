@@ -1,6 +1,7 @@
 #include "symd/batch.h"
 
 #include "base/text.h"
+#include "symd/checkup.h"
 #include "symd/folding.h"
 #include "wire/json_reply.h"
 
@@ -81,11 +82,39 @@ static enum status fold_json(const struct inquiry_desk *desk, struct bytes body,
     return wire_json_reply_end(&reply, &folding.folded, err);
 }
 
+static enum status doctor_binary(const struct inquiry_desk *desk, struct bytes body,
+                                 struct error *err, struct buffer *out)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct wire_request request;
+    TRY(wire_request_decode(body, &arena, err, &request));
+    struct wire_checkup checkup;
+    TRY(checkup_run(desk, &request, &arena, err, &checkup));
+    wire_checkup_encode(&checkup, out);
+    return STATUS_OK;
+}
+
+static enum status doctor_json(const struct inquiry_desk *desk, struct bytes body,
+                               struct error *err, struct buffer *out)
+{
+    SCOPED(wire_json_request_deinit) struct wire_json_request json = {0};
+    TRY(wire_json_read_resolve(body, err, &json));
+    struct wire_checkup checkup;
+    TRY(checkup_run(desk, &json.fold.request, &json.arena, err, &checkup));
+    SCOPED(json_writer_destroy) struct json_writer *writer = json_writer_create(out);
+    json_open_object(writer, NULL);
+    json_count(writer, "problems", wire_checkup_count_problems(&checkup));
+    wire_checkup_add_json(writer, &checkup);
+    json_close_object(writer);
+    return STATUS_OK;
+}
+
 const struct batch_endpoint *batch_endpoint_at(const char *path)
 {
     static const struct batch_endpoint endpoints[] = {
         {WIRE_RESOLVE_PATH, resolve_binary, resolve_json},
         {WIRE_FOLD_PATH, fold_binary, fold_json},
+        {WIRE_DOCTOR_PATH, doctor_binary, doctor_json},
     };
     for (size_t i = 0; i < ARRAY_COUNT(endpoints); i++) {
         if (strcmp(path, endpoints[i].path) == 0)

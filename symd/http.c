@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "symd/batch.h"
+#include "wire/checkup.h"
 #include "wire/fold.h"
 
 #include <event2/buffer.h>
@@ -166,7 +167,8 @@ static void on_request(struct evhttp_request *request, void *context)
         send_text(request, WIRE_HTTP_GIVING_WAY, "the daemon is leaving");
     } else if (!endpoint) {
         send_text(request, HTTP_NOTFOUND,
-                  "symd serves POST " WIRE_RESOLVE_PATH " and " WIRE_FOLD_PATH);
+                  "symd serves POST " WIRE_RESOLVE_PATH ", " WIRE_FOLD_PATH
+                  " and " WIRE_DOCTOR_PATH);
     } else if (evhttp_request_get_command(request) != EVHTTP_REQ_POST) {
         evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "POST");
         send_text(request, HTTP_BADMETHOD, "use POST");

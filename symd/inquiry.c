@@ -7,25 +7,32 @@
 #define LONG_WAIT_LIMIT (INQUIRY_THREAD_LIMIT / 2)
 #define SHORT_WAIT SECOND
 
-static void await_searches(const struct inquiry *inquiry)
+void inquiry_wait(const struct inquiry_desk *desk, const struct wire_request *request,
+                  struct ticket *const *tickets, size_t count)
 {
     static atomic_uint long_waits;
-    int64_t time = inquiry->request->wait_ms * MILLISECOND;
+    int64_t time = request->wait_ms * MILLISECOND;
     bool is_long = time > SHORT_WAIT;
     if (is_long && long_waits++ >= LONG_WAIT_LIMIT)
         time = SHORT_WAIT;
-    resolver_wait(inquiry->desk->resolver, inquiry->tickets, inquiry->module_count,
-                  deadline_in(time));
+    resolver_wait(desk->resolver, tickets, count, deadline_in(time));
     long_waits -= is_long;
+}
+
+enum status inquiry_choose_sources(const struct inquiry_desk *desk,
+                                   const struct wire_request *request, struct error *err,
+                                   struct sources **sources)
+{
+    if (!desk->is_owner && wire_request_names_places(request))
+        return FAIL(err, STATUS_USAGE, "a request over TCP cannot name a path, URL or proxy");
+    return request_sources(desk->baseline, &request->environment, err, sources);
 }
 
 enum status inquiry_open(const struct inquiry_desk *desk, const struct wire_request *request,
                          struct error *err, struct inquiry *inquiry)
 {
-    if (!desk->is_owner && wire_request_names_places(request))
-        return FAIL(err, STATUS_USAGE, "a request over TCP cannot name a path, URL or proxy");
     struct sources *sources;
-    TRY(request_sources(desk->baseline, &request->environment, err, &sources));
+    TRY(inquiry_choose_sources(desk, request, err, &sources));
     *inquiry = (struct inquiry){
         .desk = desk,
         .request = request,
@@ -37,7 +44,7 @@ enum status inquiry_open(const struct inquiry_desk *desk, const struct wire_requ
             request_sources_are_own(&request->environment) ? sources->path.warnings.count : 0,
     };
     resolver_begin(desk->resolver, request, sources, inquiry->tickets);
-    await_searches(inquiry);
+    inquiry_wait(desk, request, inquiry->tickets, inquiry->module_count);
     return STATUS_OK;
 }
 

@@ -34,6 +34,13 @@ MUST_USE enum status inquiry_open(const struct inquiry_desk *desk,
                                   struct inquiry *inquiry);
 void inquiry_close(struct inquiry *inquiry);
 
+/** Two steps of opening one, for an endpoint that starts its searches itself. */
+MUST_USE enum status inquiry_choose_sources(const struct inquiry_desk *desk,
+                                            const struct wire_request *request, struct error *err,
+                                            struct sources **sources);
+void inquiry_wait(const struct inquiry_desk *desk, const struct wire_request *request,
+                  struct ticket *const *tickets, size_t count);
+
 /** The nth module's status, and if it was found the answers for its addresses. */
 void inquiry_answer(const struct inquiry *inquiry, size_t nth, struct answers *answers);
 

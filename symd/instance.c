@@ -99,6 +99,15 @@ bool instance_is_reachable(const struct instance *instance)
            faccessat(instance->folder, LOCAL_SOCKET, F_OK, 0) == 0;
 }
 
+pid_t instance_holder(const char *cache_dir)
+{
+    AUTO_FREE char *folder = local_folder_path(cache_dir);
+    AUTO_FREE char *path = memory_printf("%s/" LOCAL_LOCK, folder);
+    AUTO_CLOSE int lock = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct flock holder;
+    return lock >= 0 && find_holder(lock, &holder) ? holder.l_pid : 0;
+}
+
 enum status instance_stop(const char *cache_dir, struct error *err, bool *was_running)
 {
     *was_running = false;

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <sys/types.h>
+
 struct instance {
     int folder, lock;
     char *folder_path;
@@ -21,6 +23,9 @@ bool instance_holds_folder(const struct instance *instance);
 
 /** Whether it holds the folder, and the socket is still there. */
 bool instance_is_reachable(const struct instance *instance);
+
+/** The process of the cache's daemon, or 0. The daemon itself must not call it. */
+pid_t instance_holder(const char *cache_dir);
 
 /** Ends the cache's daemon, by force if need be, and waits until it has gone. */
 MUST_USE enum status instance_stop(const char *cache_dir, struct error *err, bool *was_running);

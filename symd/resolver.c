@@ -91,6 +91,9 @@ static struct cache_key key_of(const struct search_terms *terms, const struct wi
     cache_key_add_number(&key, terms->refresh);
     cache_key_add_number(&key, terms->pin);
     cache_key_add_number(&key, terms->asker);
+    cache_key_add_number(&key, terms->is_probe);
+    if (terms->only_source)
+        cache_key_add_number(&key, (uint64_t)(terms->only_source - terms->sources->list.items));
     cache_key_add_text(&key, module->debug_file);
     cache_key_add_text(&key, module->debug_id);
     cache_key_add_text(&key, module->code_file);
@@ -164,6 +167,20 @@ void resolver_begin(struct resolver *resolver, const struct wire_request *reques
         if (take_ticket(resolver, &terms, *module, request->is_announcement, ticket))
             search_start((*ticket)->search);
     }
+}
+
+struct ticket *resolver_begin_one(struct resolver *resolver, const struct search_terms *terms,
+                                  const struct wire_module *module)
+{
+    struct ticket *ticket;
+    if (take_ticket(resolver, terms, module, false, &ticket))
+        search_start(ticket->search);
+    return ticket;
+}
+
+const struct search_tools *resolver_tools(const struct resolver *resolver)
+{
+    return &resolver->tools;
 }
 
 static bool is_looking_locally(const struct ticket *ticket)

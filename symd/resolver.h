@@ -16,6 +16,12 @@ struct resolver *resolver_create(const struct config *config, struct cache *cach
 void resolver_begin(struct resolver *resolver, const struct wire_request *request,
                     struct sources *sources, struct ticket **tickets);
 
+/** Starts or joins one search on terms of the caller's own. */
+struct ticket *resolver_begin_one(struct resolver *resolver, const struct search_terms *terms,
+                                  const struct wire_module *module);
+
+const struct search_tools *resolver_tools(const struct resolver *resolver);
+
 /** Waits until all have ended. Past the deadline it waits a moment more for local look-ups. */
 void resolver_wait(struct resolver *resolver, struct ticket *const *tickets, size_t count,
                    struct deadline deadline);

@@ -1,5 +1,6 @@
 symd_layer(wire
   SOURCES
+    checkup.c
     fold.c
     json_answer.c
     json_reply.c
