@@ -1,12 +1,28 @@
 #include "base/deadline.h"
 #include "base/text.h"
 #include "cli/doctor.h"
+#include "cli/progress.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
-#define LABEL_WIDTH 11
+#define LABEL_WIDTH 14
+
+// On a terminal the text breaks between words, so that a URL can still be copied whole.
+static void add_wrapped(struct buffer *out, const char *text)
+{
+    size_t columns = terminal_columns(STDOUT_FILENO), used = LABEL_WIDTH;
+    while (*text) {
+        size_t gap = strspn(text, " ");
+        struct bytes word = {(const uint8_t *)text + gap, strcspn(text + gap, " ")};
+        bool breaks = columns > 0 && used > LABEL_WIDTH && used + gap + text_width(word) > columns;
+        buffer_printf(out, "%s%*s", breaks ? "\n" : "", breaks ? LABEL_WIDTH : (int)gap, "");
+        buffer_add(out, word.data, word.size);
+        used = (breaks ? LABEL_WIDTH : used + gap) + text_width(word);
+        text += gap + word.size;
+    }
+}
 
 // A label, then text from outside, which is cleaned.
 PRINTF_LIKE(3, 4)
@@ -18,7 +34,9 @@ static void add_row(struct buffer *out, const char *label, const char *format, .
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
     buffer_printf(out, "%-*s", LABEL_WIDTH, label);
-    text_add_clean(out, bytes_of(text));
+    SCOPED(buffer_deinit) struct buffer clean = {0};
+    text_add_clean(&clean, bytes_of(text));
+    add_wrapped(out, buffer_text(&clean));
     buffer_add_u8(out, '\n');
 }
 
@@ -53,9 +71,9 @@ static void add_check(struct buffer *out, const struct wire_check *check)
     if (check->is_remembered) {
         buffer_add_text(&text, " (remembered)");
     } else if (check->latency > 0) {
-        buffer_add_text(&text, " (just now, ");
+        buffer_add_text(&text, " (");
         add_time(&text, check->latency);
-        buffer_add_text(&text, ")");
+        buffer_add_text(&text, ", just now)");
     }
     if (check->ask_again_in > 0) {
         bool is_fault = strcmp(check->status, "unreachable") == 0;
@@ -88,11 +106,30 @@ static void add_cache(struct buffer *out, const struct doctor_report *report)
     add_check(out, &report->cache);
 }
 
-static void add_heading(struct buffer *out, const struct wire_source *source, size_t nth)
+// Every URL brings the cache with it. That is worth a row only if it tells something.
+static bool is_shown(const struct wire_checkup *checkup, size_t nth)
 {
+    const struct wire_source *source = &checkup->sources[nth];
+    bool tells = *source->place || *source->written;
+    for (size_t i = nth + 1; i < MIN(source->last_filler, checkup->source_count); i++)
+        tells |= checkup->sources[i].place[0] == '/';
+    return tells;
+}
+
+static size_t count_shown(const struct wire_checkup *checkup, size_t end)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < MIN(end, checkup->source_count); i++)
+        count += is_shown(checkup, i);
+    return count;
+}
+
+static void add_heading(struct buffer *out, const struct wire_checkup *checkup, size_t nth)
+{
+    const struct wire_source *source = &checkup->sources[nth];
     char label[32];
-    snprintf(label, sizeof(label), "%zu.", nth + 1);
-    add_row(out, label, "%s %s", source->kind, *source->place ? source->place : "(symd's own)");
+    snprintf(label, sizeof(label), "%zu %s", count_shown(checkup, nth + 1), source->kind);
+    add_row(out, label, "%s", *source->place ? source->place : "symd's own");
 }
 
 static void add_fact(struct buffer *out, const char *lead, const char *fact)
@@ -101,16 +138,17 @@ static void add_fact(struct buffer *out, const char *lead, const char *fact)
         add_row(out, "", "%s %s", lead, fact);
 }
 
-static void add_source(struct buffer *out, const struct wire_source *source, size_t nth)
+static void add_source(struct buffer *out, const struct wire_checkup *checkup, size_t nth)
 {
-    add_heading(out, source, nth);
-    add_fact(out, "from", source->origin);
+    const struct wire_source *source = &checkup->sources[nth];
+    add_heading(out, checkup, nth);
     add_fact(out, "in place of", source->written);
-    if (source->last_filler == nth + 2)
-        add_row(out, "", "gets a copy of what %zu finds", nth + 2);
-    else if (source->last_filler > nth + 2)
-        add_row(out, "", "gets a copy of what %zu to %" PRIu32 " find", nth + 2,
-                source->last_filler);
+    size_t first = count_shown(checkup, nth + 1) + 1,
+           last = count_shown(checkup, source->last_filler);
+    if (last == first)
+        add_row(out, "", "gets a copy of what %zu finds", first);
+    else if (last > first)
+        add_row(out, "", "gets a copy of what %zu to %zu find", first, last);
     add_fact(out, "logs in with", source->login);
     add_fact(out, "through the proxy", source->proxy);
     add_fact(out, "trusts the CA in", source->authority);
@@ -119,14 +157,33 @@ static void add_source(struct buffer *out, const struct wire_source *source, siz
     add_check(out, &source->probe);
 }
 
+static void add_path(struct buffer *out, const struct doctor_report *report)
+{
+    const struct wire_checkup *checkup = &report->checkup;
+    const char *origin = checkup->source_count > 0 ? checkup->sources[0].origin : "";
+    buffer_add_u8(out, '\n');
+    add_row(out, "Symbol path", "%s%s", *origin ? "from " : "", *origin ? origin : "none");
+    add_check(out, &report->path);
+    for (size_t i = 0; i < checkup->warning_count; i++)
+        add_row(out, "  PROBLEM", "%s", checkup->warnings[i]);
+    for (size_t i = 0; i < checkup->source_count; i++) {
+        if (strcmp(origin, checkup->sources[i].origin) != 0) {
+            origin = checkup->sources[i].origin;
+            add_row(out, "Then", "from %s", origin);
+        }
+        if (is_shown(checkup, i))
+            add_source(out, checkup, i);
+    }
+}
+
 // An answer that is no fault, such as a miss, would read oddly beside "ok".
 static void add_answer(struct buffer *out, const struct wire_check *answer)
 {
     struct wire_check shown = *answer;
     if (shown.health == HEALTH_OK && strcmp(shown.status, "found") != 0)
         shown.health = HEALTH_UNCHECKED;
-    if (*shown.place)
-        add_row(out, "", "at %s", shown.place);
+    if (!strstr(shown.text, shown.place))
+        add_fact(out, "at", shown.place);
     add_check(out, &shown);
 }
 
@@ -138,12 +195,13 @@ static void add_module(struct buffer *out, const struct wire_checkup *checkup)
     add_fact(out, "at", checkup->cached.place);
     for (size_t i = 0; i < checkup->source_count; i++) {
         if (*checkup->sources[i].module.text) {
-            add_heading(out, &checkup->sources[i], i);
+            add_heading(out, checkup, i);
             add_answer(out, &checkup->sources[i].module);
         }
     }
-    buffer_add_text(out, "In all\n");
-    add_check(out, &checkup->verdict);
+    add_row(out, "In all", "%s", checkup->verdict.text);
+    if (*checkup->verdict.advice)
+        add_row(out, "  next", "%s", checkup->verdict.advice);
 }
 
 void doctor_format_text(const struct doctor_report *report, struct buffer *out)
@@ -154,12 +212,7 @@ void doctor_format_text(const struct doctor_report *report, struct buffer *out)
     add_row(out, "Daemon", "%s", *report->daemon.place ? report->daemon.place : "your own");
     add_check(out, &report->daemon);
 
-    buffer_add_text(out, "\nSymbol path\n");
-    add_check(out, &report->path);
-    for (size_t i = 0; i < checkup->warning_count; i++)
-        add_row(out, "  PROBLEM", "%s", checkup->warnings[i]);
-    for (size_t i = 0; i < checkup->source_count; i++)
-        add_source(out, &checkup->sources[i], i);
+    add_path(out, report);
     if (*checkup->module)
         add_module(out, checkup);
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #define SAMPLE_LIMIT 1000 // Of a folder's names, from which its layout is told.
+#define NOTABLE_LATENCY (10 * MILLISECOND)
 #define MOUNT_ADVICE "check the mount; until it is back, take it out of the path"
 
 struct folder_probe {
@@ -138,6 +139,6 @@ struct wire_check folder_probe_finish(struct errand *errand, struct deadline dea
         .text = arena_text(arena, bytes_of(probe.text.message)),
         .advice = probe.advice ?: "",
         .place = "",
-        .latency = probe.latency,
+        .latency = probe.latency >= NOTABLE_LATENCY ? probe.latency : 0,
     };
 }

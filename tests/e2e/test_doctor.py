@@ -168,7 +168,7 @@ def test_the_path_is_shown_as_understood(symd: Program, tmp_path: Path) -> None:
     put(tmp_path / "loose", GAME.pdb_name, PDB)
     (tmp_path / "file").touch()
     (tmp_path / "symd.conf").write_text(
-        "symbol_path = srv*new*file/below*S:\\;tiers;srv*loose;gone;\\\\host\\share\n"
+        "[symbols]\npath = srv*new*file/below*S:\\;tiers;srv*loose;gone;\\\\host\\share\n"
         f"[mounts]\nS: = {tmp_path}/share\n"
     )
     report = doctor(symd, "--config", "symd.conf")
@@ -236,7 +236,7 @@ def test_private_names_and_secrets_stay_private(
 ) -> None:
     (tmp_path / "token").write_text("hush-token\n")
     (tmp_path / "symd.conf").write_text(
-        f"private = game*\n[source {server.url}/own]\ntoken_file = token\ntrusted = no\n"
+        f"[symbols]\nprivate = game*\n[source {server.url}/own]\ntoken_file = token\ntrusted = no\n"
     )
     with_login = server.url.replace("://", "://ann:hush-password@")
     symd.env |= {
