@@ -4,12 +4,18 @@ symd_layer(cache
     catalogue.c
     indexes.c
     key.c
+    upstream/body.c
     upstream/download.c
+    upstream/fetch.c
     upstream/folder.c
     upstream/known_servers.c
     upstream/logins.c
     upstream/rules.c
+    upstream/health.c
+    upstream/retry.c
+    upstream/route.c
     upstream/sources.c
+    upstream/spellings.c
     upstream/symbol_path.c
     upstream/transfer.c
   USES index

@@ -1,11 +1,16 @@
-// Runs transfers in parallel on a thread of their own, heaviest first. Each server has its own
+// Runs downloads in parallel on a thread of their own, heaviest first. Each server has its own
 // queue, so a dead one holds up no other. Any thread may call.
 #pragma once
 
+#include "base/deadline.h"
+#include "base/file.h"
 #include "base/heap.h"
-#include "cache/upstream/transfer.h"
+#include "cache/upstream/sources.h"
+#include "index/outcome.h"
 
 struct downloader;
+
+enum download_phase { DOWNLOAD_QUEUED, DOWNLOAD_ASKING, DOWNLOAD_RECEIVING, DOWNLOAD_RESTING };
 
 struct download {
     // The caller sets these, and keeps what they point to alive.
@@ -30,8 +35,11 @@ struct download {
     int64_t latency;      // From the first request to the start of its reply; 0 if none came.
     int64_t ask_again_at; // If the server is set aside, until when, on the wall clock; else 0.
 
-    struct transfer transfer;
+    // The downloader's own.
     struct lane *lane;
+    struct fetch *fetch;
+    _Atomic enum download_phase phase;
+    _Atomic uint64_t received, expected;
 };
 
 struct download_progress {
