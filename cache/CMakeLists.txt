@@ -8,12 +8,12 @@ symd_layer(cache
     upstream/download.c
     upstream/fetch.c
     upstream/folder.c
+    upstream/health.c
     upstream/known_servers.c
     upstream/logins.c
-    upstream/rules.c
-    upstream/health.c
     upstream/retry.c
     upstream/route.c
+    upstream/rules.c
     upstream/sources.c
     upstream/spellings.c
     upstream/symbol_path.c

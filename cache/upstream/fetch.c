@@ -101,8 +101,10 @@ static void read_pointer(struct fetch *fetch, struct transfer *pointer)
     enum status status =
         sources_read_pointer(fetch->download->sources, buffer_bytes(&pointer->body.start),
                              &pointer->reason, &fetch->pointed_path);
-    if (status != STATUS_OK)
-        pointer->status = status == STATUS_NOT_FOUND ? SYMBOLS_NOT_FOUND : SYMBOLS_DENIED;
+    if (status == STATUS_NOT_FOUND)
+        pointer->status = SYMBOLS_NOT_FOUND;
+    else if (status != STATUS_OK)
+        pointer->status = status == STATUS_MALFORMED ? SYMBOLS_MALFORMED : SYMBOLS_DENIED;
 }
 
 static void step_asks(struct fetch *fetch)

@@ -17,7 +17,7 @@ PDB = pdb_of(GAME, "main").to_bytes()
 OTHER_BUILD = Module.named("game.exe", build=2)
 BAD_FILES = {
     "half": (PDB[: len(PDB) // 2], "malformed"),
-    "page": (b"<html>404 Not Found</html>", "malformed"),
+    "page": (b"404 Not Found", "malformed"),
     "empty": (b"", "malformed"),
     "other": (pdb_of(OTHER_BUILD, "wrong").to_bytes(), "mismatched"),
 }
@@ -39,7 +39,8 @@ def test_a_miss_is_probed_once_even_across_a_restart(
         [row] = symd.json(trace)["symbols"]
         assert (row["status"], row["samples"]) == ("not_found", 10_000)
 
-    assert server.keys == [GAME.store_path, GAME.image_store_path]
+    assert server.plain_keys == [GAME.store_path, GAME.image_store_path]
+    assert len(server.keys) == len(set(server.keys))
 
 
 def test_a_warm_run_asks_no_server(symd: Program, server: SymbolServer) -> None:
@@ -61,7 +62,7 @@ def test_refresh_asks_past_a_miss(symd: Program, server: SymbolServer) -> None:
 
     assert ask(symd, GAME)[0] == "not_found"
     assert ask(symd, GAME, "--refresh")[0] == "main"
-    assert len(server.requests) == 2
+    assert len(server.plain_keys) == 2
 
 
 def test_a_miss_expires(symd: Program, server: SymbolServer) -> None:

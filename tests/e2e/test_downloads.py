@@ -134,7 +134,7 @@ def test_a_redirect_loop_ends(symd: Program, server: SymbolServer) -> None:
     [
         (status(401), "denied", "access denied (HTTP 401)"),
         (status(403), "denied", "access denied (HTTP 403)"),
-        (status(203), "unreachable", "HTTP 203"),
+        (status(203), "denied", "login failed"),
         (status(429), "unreachable", "HTTP 429"),
         (status(503), "unreachable", "HTTP 503"),
         (cut_short, "unreachable", "the download broke off"),

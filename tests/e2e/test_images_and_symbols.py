@@ -28,7 +28,7 @@ def test_a_published_image_names_what_it_can_and_the_pdb_is_still_missed(symd, s
     [row] = symd.json(trace)["symbols"]
     assert (row["status"], "image alone" in row["detail"]) == ("not_found", True)
     assert "Samples named  25.0%" in symd.run("translate", trace).stdout
-    assert server.keys == [GAME.store_path, GAME.image_store_path]
+    assert server.plain_keys == [GAME.store_path, GAME.image_store_path]
 
 
 def test_a_pdb_published_later_replaces_the_image(symd, server, trace):

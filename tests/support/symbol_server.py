@@ -7,6 +7,7 @@ with SymbolServer() as server:
     assert server.keys == [module.store_path]
 """
 
+import re
 import ssl
 import subprocess
 import threading
@@ -19,6 +20,7 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 
 PREFIX = "/symbols"
+PLAIN_KEY = re.compile(r"([^/]+)/([0-9A-F]{32}|[0-9A-F]{8})[0-9a-f]{1,8}/\1")
 LONGEST_STALL = 120.0  # Seconds. Closing the server ends every stall sooner.
 
 
@@ -209,6 +211,11 @@ class SymbolServer(ThreadingHTTPServer):
     def keys(self) -> list[str]:
         """What has been asked for, in order of arrival."""
         return [request.key for request in self.requests]
+
+    @property
+    def plain_keys(self) -> list[str]:
+        """The same without the other spellings, which follow a miss."""
+        return [key for key in self.keys if PLAIN_KEY.fullmatch(key)]
 
     def wait_for_requests(self, count: int, timeout: float = 30) -> None:
         with self._arrived:
