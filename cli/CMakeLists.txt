@@ -4,6 +4,7 @@ symd_layer(cli
     announcer.c
     doctor.c
     doctor_format.c
+    doctor_module.c
     fold.c
     messages.c
     module_batch.c

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/doctor_module.h"
 #include "cli/messages.h"
 #include "cli/options.h"
 #include "client/transport.h"
@@ -215,44 +216,13 @@ static void name_origins(struct session *session)
     }
 }
 
-// An image's key and a short build id can look alike, and then the name decides.
-static bool is_image_key(struct bytes name, struct bytes id)
-{
-    struct debug_id parsed;
-    if (!code_id_parse(id, &parsed))
-        return false;
-    return id.size < 16 || text_ends_with_any_case(name, ".exe") ||
-           text_ends_with_any_case(name, ".dll");
-}
-
-static enum status choose_module(struct session *session, const char *operand, struct error *err)
-{
-    // A key is often pasted from a store or a log, as NAME\ID\NAME.
-    struct bytes name = {(const uint8_t *)operand, strcspn(operand, "/\\")};
-    const char *rest = operand + name.size + (operand[name.size] != '\0');
-    struct bytes id = {(const uint8_t *)rest, strcspn(rest, "/\\")};
-    const char *name_text = arena_text(&session->arena, name);
-    const char *id_text = arena_text(&session->arena, id);
-    struct module_key key;
-    if (!module_key_set_name(&key, name_text) ||
-        !(is_image_key(name, id) || debug_id_parse(id, &key.id)))
-        return FAIL(err, STATUS_USAGE,
-                    "'%s' is not NAME/ID, such as game.pdb/3F2A6C1D9B8E4F70A1B2C3D4E5F607181",
-                    operand);
-    session->module = is_image_key(name, id)
-                          ? (struct wire_module){.code_file = name_text, .code_id = id_text}
-                          : (struct wire_module){.debug_file = name_text, .debug_id = id_text};
-    session->module_count = 1;
-    return STATUS_OK;
-}
-
 static enum status read_arguments(struct session *session, int argc, char **argv, struct error *err)
 {
     const struct cli_option options[] = {
         {"format", "FORMAT", set_format, &session->format, "text or json [text]", 'f'},
     };
     const struct cli_syntax syntax = {
-        .usage = "doctor [OPTION...] [NAME/ID]",
+        .usage = "doctor [OPTION...] [NAME/ID | FILE]",
         .description =
             "Says why symbols are slow or missing. It checks the cache and the daemon, prints\n"
             "the symbol path as it is understood, and probes every source. Given a module, it\n"
@@ -270,13 +240,17 @@ static enum status read_arguments(struct session *session, int argc, char **argv
     TRY(cli_parse(&syntax, argc, argv, err, &operands));
     if (operands.count > 1)
         return FAIL(err, STATUS_USAGE, "doctor takes at most one module");
-    return operands.count > 0 ? choose_module(session, operands.items[0], err) : STATUS_OK;
+    session->deadline = deadline_in(session->options.deadline);
+    session->module_count = operands.count;
+    if (operands.count == 0)
+        return STATUS_OK;
+    return doctor_module_read(operands.items[0], session->deadline, &session->arena, err,
+                              &session->module);
 }
 
 static enum status doctor(struct session *session, int argc, char **argv, struct error *err)
 {
     TRY(read_arguments(session, argc, argv, err));
-    session->deadline = deadline_in(session->options.deadline);
     struct symd_error error;
     session->client = symd_client_create(&session->options.client, &error);
     if (!session->client)

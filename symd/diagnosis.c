@@ -8,6 +8,7 @@ static const struct {
     enum symbol_status status;
     const char *clue, *advice;
 } remedies[] = {
+    {SYMBOLS_DENIED, "file.ptr", "allow the place that it leads to in the config file"},
     {SYMBOLS_DENIED, "proxy", "put the login in the proxy's URL: http://USER:PASSWORD@HOST:PORT"},
     {SYMBOLS_DENIED, "403",
      "give it a token that may read symbols; if it needs none, make it answer 404 for a file that "
@@ -15,6 +16,8 @@ static const struct {
     {SYMBOLS_DENIED, "",
      "give it a valid token in the config file; if it needs none, check its URL and whether the "
      "network wants a login"},
+    {SYMBOLS_UNREACHABLE, "in the cache", "free some space on the cache's disk"},
+    {SYMBOLS_UNREACHABLE, "redirects", "check that the URL is the root of a symbol store"},
     {SYMBOLS_UNREACHABLE, "certificate",
      "check the host name, and set SSL_CERT_FILE to the certificate of the CA that signed it"},
     {SYMBOLS_UNREACHABLE, "proxy",
@@ -24,7 +27,8 @@ static const struct {
     {SYMBOLS_UNREACHABLE, "HTTP 429", "it limits requests; wait, or ask for fewer at once"},
     {SYMBOLS_UNREACHABLE, "HTTP 5", "the fault is the server's; try later, or tell its owner"},
     {SYMBOLS_UNREACHABLE, "HTTP", "check that the URL is the root of a symbol store"},
-    {SYMBOLS_UNREACHABLE, "cannot connect", "check the host and port, and that the server is up"},
+    {SYMBOLS_UNREACHABLE, "cannot connect",
+     "check the host and port, and that the server and any proxy are up"},
     {SYMBOLS_UNREACHABLE, "", SILENCE_ADVICE},
     {SYMBOLS_MISMATCHED, "", "put the file of this build there, then run with --refresh"},
     {SYMBOLS_OVER_LIMIT, "", "raise the limit in the config file, then run with --refresh"},

@@ -5,8 +5,8 @@
 #include "index/outcome.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define SAMPLE_LIMIT 1000 // Of a folder's names, from which its layout is told.
 #define NOTABLE_LATENCY (10 * MILLISECOND)
@@ -45,14 +45,16 @@ static struct contents sample(const char *path)
     DIR *folder = opendir(path);
     if (!folder)
         return contents;
-    contents.has_two_tiers = faccessat(dirfd(folder), "index2.txt", F_OK, 0) == 0;
+    AUTO_FREE char *marker = memory_printf("%s/index2.txt", path);
+    contents.has_two_tiers = access(marker, F_OK) == 0;
     const struct dirent *entry;
     for (size_t i = 0; i < SAMPLE_LIMIT && (entry = readdir(folder)); i++) {
         struct bytes name = bytes_of(entry->d_name);
         contents.has_any |= entry->d_name[0] != '.';
         contents.has_two_tiers |= text_equal_any_case(name, "index2.txt");
+        AUTO_FREE char *child = memory_printf("%s/%s", path, entry->d_name);
         struct stat facts;
-        if (is_symbol_name(name) && fstatat(dirfd(folder), entry->d_name, &facts, 0) == 0)
+        if (is_symbol_name(name) && stat(child, &facts) == 0)
             *(S_ISDIR(facts.st_mode) ? &contents.has_store_entries : &contents.has_loose_files) =
                 true;
     }

@@ -84,7 +84,7 @@ static struct address read_address(char *text, bool *has_backslash)
         authority += 3;
         const char *at = memrchr(authority, '@', strcspn(authority, "/"));
         if (at)
-            memmove(authority, at + 1, strlen(at));
+            memmove(authority, at + 1, strlen(at + 1) + 1);
     }
     size_t size = strcspn(text, "?#");
     while (size > 0 && strchr("/\\", text[size - 1]))

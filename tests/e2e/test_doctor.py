@@ -15,7 +15,7 @@ import pytest
 from support.api import identity, post_json, send
 from support.daemon import ask, daemon_pid, name_and_id, serve
 from support.etl import Module
-from support.game import GAME, pdb_of
+from support.game import GAME, image_of, pdb_of
 from support.program import Argument, Environment, Program
 from support.symbol_server import Behaviour, Certificate, SymbolServer, silent, status
 
@@ -228,7 +228,14 @@ def test_an_image_or_build_id_is_asked_for_by_its_own_key(
     build_id = "ab" * 20
     report = doctor(symd, f"libgame.so/{build_id}", "--symbol-path", f"debuginfod*{server.url}")
     assert places(report)[0]["module"]["place"] == f"{server.url}/buildid/{build_id}/debuginfo"
-    assert symd.run("doctor", "game.pdb", check=False).returncode == 2
+
+
+def test_a_file_stands_for_its_symbols(symd: Program, tmp_path: Path) -> None:
+    image_of(GAME).write(tmp_path / "game.exe")
+    assert doctor(symd, "game.exe")["module"]["key"] == name_and_id(GAME)
+    for operand in ("game.pdb", "game.pdb/xyz", "."):
+        result = symd.run("doctor", operand, check=False)
+        assert (result.returncode, "give NAME/ID" in result.stderr) == (2, True)
 
 
 def test_private_names_and_secrets_stay_private(
