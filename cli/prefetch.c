@@ -79,7 +79,7 @@ static enum status list(const struct prefetching *job, struct error *err, bool *
     SCOPED(buffer_deinit) struct buffer manifest = {0};
     size_t left_out = manifest_write(&job->wants, &manifest);
     if (left_out > 0)
-        cli_warn("modules left out, since the input does not say which build they are: %zu",
+        cli_warn("modules left out, since the input has no symbol-store key for them: %zu",
                  left_out);
     if (job->counts.skipped > 0)
         cli_warn("files of other kinds that were skipped: %zu", job->counts.skipped);

@@ -7,6 +7,7 @@
 #include "cli/prefetch/manifest.h"
 #include "objfile/breakpad.h"
 #include "objfile/elf.h"
+#include "objfile/pe.h"
 #include "pdb/msfz.h"
 #include "symd/unpack.h"
 
@@ -73,11 +74,15 @@ static void name_elf_file(const struct module_key *key, bool has_dwarf, struct b
 static void name_member(const struct module_key *key, struct bytes file, struct buffer *out)
 {
     struct elf_summary elf;
+    struct code_id code_id;
     struct error ignored;
     if (breakpad_recognise(file)) {
         name_breakpad_file(key, out);
     } else if (key->id.kind == DEBUG_ID_ELF && elf_summarise(file, &ignored, &elf) == STATUS_OK) {
         name_elf_file(key, elf.has_dwarf, out);
+    } else if (code_id_is_checksum(key->id.text) &&
+               pe_code_id(file, &ignored, &code_id) == STATUS_OK) {
+        buffer_printf(out, "%s/%s/%s", key->name, code_id.text, key->name);
     } else {
         buffer_printf(out, "%s/%s/%s%s", key->name, key->id.text,
                       msfz_is_signed(file) ? "msfz0/" : "", key->name);
@@ -105,7 +110,7 @@ static int by_name(const void *left_item, const void *right_item)
 {
     const struct member *left = left_item, *right = right_item;
     return strcasecmp(left->name, right->name)
-               ?: strcmp(left->file->key.name, right->file->key.name);
+               ?: strcmp(left->file->key.name, right->file->key.name) ?: strcmp(left->file->key.id.text, right->file->key.id.text);
 }
 
 // Takes `source` over.
@@ -137,7 +142,7 @@ static enum status add_members(struct bundle *bundle, struct error *err)
                    zip_source_buffer(archive, text->data, text->size, 0), err));
     TRY(add_source(archive, "pingme.txt", zip_source_buffer(archive, "", 0, 0), err));
     VECTOR_FOR (member, &bundle->members) {
-        // One ELF file can be wanted under several names.
+        // One file can be pinned under several keys.
         if (member > bundle->members.items && strcasecmp(member[-1].name, member->name) == 0)
             continue;
         bundle->packing.total += member->size;

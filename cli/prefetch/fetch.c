@@ -4,8 +4,10 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "cache/cache.h"
+#include "cli/messages.h"
 #include "cli/prefetch/merge.h"
 #include "cli/progress.h"
+#include "cli/source_notes.h"
 
 // With no deadline the wait is cut into slices, so that a daemon that stops answering is noticed.
 #define SLICE (10 * SECOND)
@@ -151,6 +153,11 @@ static void ask(struct fetching *job, struct symd_client *client, int64_t time)
             job->pending.items[left] = job->pending.items[i];
             job->places.items[left++] = job->places.items[i];
         }
+    }
+    // A part of the answers could slander a source that has the rest.
+    if (left == 0 && job->pending.count == job->fetched->modules.count) {
+        for (const char *const *note = source_notes_of(result, &job->fetched->arena); *note; note++)
+            cli_warn("%s", *note);
     }
     job->pending.count = job->places.count = left;
     symd_result_destroy(result);

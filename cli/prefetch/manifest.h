@@ -9,7 +9,7 @@ MUST_USE enum status manifest_read_line(struct bytes line, struct wants *wants, 
 
 /**
  * Appends each module's symbol file and then its image, which stands in where that is missing.
- * Returns how many modules were left out because they have no identity.
+ * Returns how many modules were left out because they have no key that a store knows.
  */
 size_t manifest_write(const struct wants *wants, struct buffer *out);
 
