@@ -1,9 +1,16 @@
 symd_layer(cache
   SOURCES
+    accept.c
     cache.c
     catalogue.c
+    database.c
+    entry.c
     indexes.c
+    keeper.c
     key.c
+    lock.c
+    survey.c
+    upkeep.c
     upstream/body.c
     upstream/download.c
     upstream/fetch.c

@@ -1,138 +1,154 @@
 #include "cache/cache.h"
 
-#include "base/text.h"
+#include "base/memory.h"
+#include "cache/entry.h"
+#include "cache/keeper.h"
+#include "cache/lock.h"
+#include "cache/upkeep.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-static void empty_folder(const char *path)
+// Its lock tells it from one that a killed command left behind.
+static enum status make_scratch(struct cache *cache, struct error *err)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    int fd = dirfd(folder);
-    for (struct dirent *entry; fd >= 0 && (entry = readdir(folder));)
-        unlinkat(fd, entry->d_name, 0);
-    closedir(folder);
+    AUTO_UNLOCK int lock = -1;
+    TRY(lock_take(cache->root, deadline_in(LOCK_TIME), err, &lock));
+    cache->scratch = memory_printf("%s/" UPKEEP_SCRATCH_PREFIX "XXXXXX", cache->root);
+    // Without one, as on a full disk, the cache can still be read and emptied.
+    return mkdtemp(cache->scratch)
+               ? lock_take(cache->scratch, deadline_in(LOCK_TIME), err, &cache->scratch_lock)
+               : STATUS_OK;
 }
 
 enum status cache_open(const char *root, const char *scratch, struct error *err,
                        struct cache *cache)
 {
-    TRY(file_make_folders(scratch, 0700, err));
-    empty_folder(scratch);
-    AUTO_FREE char *catalogue_path = memory_printf("%s/catalogue.v1", root);
+    TRY(file_make_folders(scratch ?: root, 0700, err));
+    AUTO_FREE char *catalogue_path = memory_printf("%s/catalogue", root);
     TRY(catalogue_open(catalogue_path, err, &cache->catalogue));
     cache->root = memory_copy_text(root);
-    cache->scratch = memory_copy_text(scratch);
+    cache->scratch_lock = -1;
     cache->indexes = indexes_create();
+    cache->keeper = keeper_create(cache);
+    if (scratch) {
+        cache->scratch = memory_copy_text(scratch);
+        upkeep_empty_folder(scratch);
+    } else {
+        TRY(make_scratch(cache, err));
+    }
+    upkeep_adopt(cache);
     return STATUS_OK;
 }
 
 void cache_settle(struct cache *cache, struct deadline deadline)
 {
     catalogue_flush(cache->catalogue, deadline);
-    empty_folder(cache->scratch);
-}
-
-static const char *lower_name(const struct module_key *module, struct buffer *room)
-{
-    text_add_lower(room, bytes_of(module->name));
-    return buffer_text(room);
-}
-
-char *cache_file_path(const struct cache *cache, const struct module_key *module)
-{
-    SCOPED(buffer_deinit) struct buffer room = {0};
-    const char *name = lower_name(module, &room);
-    return memory_printf("%s/files/%s/%s/%s", cache->root, name, module->id.text, name);
-}
-
-static char *index_path(const struct cache *cache, const struct module_key *module)
-{
-    SCOPED(buffer_deinit) struct buffer room = {0};
-    return memory_printf("%s/index/%s/%s.v%d", cache->root, lower_name(module, &room),
-                         module->id.text, INDEX_VERSION);
-}
-
-static char *private_index_path(const struct cache *cache, struct cache_key file)
-{
-    return memory_printf("%s/private/%016" PRIx64 "%016" PRIx64 ".v%d", cache->root, file.high,
-                         file.low, INDEX_VERSION);
+    upkeep_empty_folder(cache->scratch);
+    if (cache->scratch_lock >= 0)
+        rmdir(cache->scratch);
 }
 
 void cache_set_size_limit(struct cache *cache, uint64_t limit)
 {
-    (void)cache, (void)limit;
+    keeper_set_limit(cache->keeper, limit);
+}
+
+void cache_want_room(struct cache *cache, uint64_t size)
+{
+    keeper_want_room(cache->keeper, size);
+}
+
+struct cache_usage cache_usage(struct cache *cache)
+{
+    return keeper_usage(cache->keeper);
+}
+
+bool cache_is_pinned(const struct cache *cache, const struct module_key *module)
+{
+    SCOPED(entry_deinit) struct entry entry = entry_of(cache->root, module);
+    return entry_hold(&entry) != HOLD_NONE;
+}
+
+char *cache_file_path(const struct cache *cache, const struct module_key *module)
+{
+    SCOPED(entry_deinit) struct entry entry = entry_of(cache->root, module);
+    return memory_copy_text(entry.file);
+}
+
+static struct cache_name private_name(struct cache_key file)
+{
+    struct cache_name name;
+    snprintf(name.text, sizeof(name.text), "%016" PRIx64 "%016" PRIx64, file.high, file.low);
+    return name;
+}
+
+static struct cached_index *find(struct cache *cache, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = entry_index_path(cache->root, folder, name);
+    struct cached_index *index = indexes_get(cache->indexes, path);
+    if (index)
+        catalogue_note_use(cache->catalogue, name);
+    return index;
 }
 
 struct cached_index *cache_find_index(struct cache *cache, const struct module_key *module)
 {
-    AUTO_FREE char *path = index_path(cache, module);
-    return indexes_get(cache->indexes, path);
+    return find(cache, "index", cache_name_of(module).text);
 }
 
 struct cached_index *cache_find_private_index(struct cache *cache, struct cache_key file)
 {
-    AUTO_FREE char *path = private_index_path(cache, file);
-    return indexes_get(cache->indexes, path);
-}
-
-enum status cache_accept(struct cache *cache, const struct cache_offer *offer, struct error *err,
-                         struct cached_index **index)
-{
-    AUTO_FREE char *file = cache_file_path(cache, offer->module);
-    AUTO_FREE char *path = index_path(cache, offer->module);
-    if (offer->file)
-        TRY(tempfile_publish(offer->file, file, err));
-    return indexes_publish(cache->indexes, offer->index, path, err, index);
+    return find(cache, "private", private_name(file).text);
 }
 
 enum status cache_accept_private(struct cache *cache, struct cache_key file,
                                  struct tempfile *written, struct error *err,
                                  struct cached_index **index)
 {
-    AUTO_FREE char *path = private_index_path(cache, file);
-    return indexes_publish(cache->indexes, written, path, err, index);
-}
-
-enum status cache_keep_copy(struct cache *cache, const struct module_key *module, const char *file,
-                            struct error *err)
-{
-    AUTO_FREE char *path = cache_file_path(cache, module);
-    return strcmp(path, file) == 0 ? STATUS_OK : cache_copy_file(file, path, err);
-}
-
-enum status cache_pin(struct cache *cache, const struct module_key *module, struct error *err)
-{
-    AUTO_FREE char *path = cache_file_path(cache, module);
-    return access(path, R_OK) == 0 ? STATUS_OK : FAIL(err, STATUS_NOT_FOUND, "it is not cached");
+    AUTO_FREE char *path = entry_index_path(cache->root, "private", private_name(file).text);
+    SCOPED(cached_index_release) struct cached_index *fresh = NULL;
+    TRY(indexes_seal(written, path, err, &fresh));
+    uint64_t size = (uint64_t)lseek(written->fd, 0, SEEK_END);
+    TRY(indexes_publish(cache->indexes, fresh, written, path, err));
+    keeper_note_growth(cache->keeper, size);
+    *index = cached_index_retain(fresh);
+    return STATUS_OK;
 }
 
 char *cache_origin(struct cache *cache, const struct module_key *module)
 {
-    (void)cache, (void)module;
-    return NULL;
+    struct catalogue_entry entry;
+    bool is_known = catalogue_get_entry(cache->catalogue, cache_name_of(module).text, &entry);
+    return is_known && *entry.origin ? memory_copy_text(entry.origin) : NULL;
 }
 
-enum status cache_copy_file(const char *from, const char *to, struct error *err)
+enum status cache_copy_contents(const char *from, int to, struct error *err)
 {
     AUTO_CLOSE int source = -1;
     uint64_t left;
     TRY(file_open_regular(from, err, &source, &left));
+    while (left > 0) {
+        ssize_t sent = sendfile(to, source, NULL, MIN(left, GIB));
+        if (sent <= 0)
+            return FAIL(err, STATUS_SYSTEM, "cannot copy %s: %m", from);
+        left -= (uint64_t)sent;
+    }
+    return STATUS_OK;
+}
+
+enum status cache_copy_file(const char *from, const char *to, struct error *err)
+{
+    if (access(from, R_OK) != 0)
+        return FAIL(err, STATUS_NOT_FOUND, "cannot open %s: %m", from);
     AUTO_FREE char *path = memory_copy_text(to);
     const char *folder = dirname(path);
     TRY(file_make_folders(folder, 0777, err));
     SCOPED(tempfile_discard) struct tempfile copy = TEMPFILE_NONE;
     TRY(tempfile_open(folder, err, &copy));
-    while (left > 0) {
-        ssize_t sent = sendfile(copy.fd, source, NULL, MIN(left, GIB));
-        if (sent <= 0)
-            return FAIL(err, STATUS_SYSTEM, "cannot copy %s to %s: %m", from, to);
-        left -= (uint64_t)sent;
-    }
+    TRY(cache_copy_contents(from, copy.fd, err));
     return tempfile_commit(&copy, to, err);
 }

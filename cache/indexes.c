@@ -17,6 +17,7 @@
 
 struct cached_index {
     struct cache_key path, stamp;
+    char *file;
     atomic_uint references;
     struct bytes mapping;
     struct index *reader;
@@ -57,6 +58,7 @@ void cached_index_release(struct cached_index **index)
         if ((*index)->reader)
             index_close(&(*index)->reader);
         file_unmap(&(*index)->mapping);
+        free((*index)->file);
         free(*index);
     }
     *index = NULL;
@@ -121,6 +123,7 @@ static enum status map_index(int fd, const char *path, struct error *err,
 {
     *index = NEW(struct cached_index);
     (*index)->references = 1;
+    (*index)->file = memory_copy_text(path);
     cache_key_add_text(&(*index)->path, path);
     return file_map(fd, err, &(*index)->mapping);
 }
@@ -160,22 +163,52 @@ struct cached_index *indexes_get(struct indexes *indexes, const char *path)
     return index;
 }
 
-enum status indexes_publish(struct indexes *indexes, struct tempfile *file, const char *path,
-                            struct error *err, struct cached_index **index)
+enum status indexes_seal(struct tempfile *file, const char *path, struct error *err,
+                         struct cached_index **index)
 {
-    SCOPED(cached_index_release) struct cached_index *fresh = NULL;
-    TRY(map_index(file->fd, path, err, &fresh));
-    TRY(index_open(fresh->mapping, err, &fresh->reader));
-    uint64_t seal = seal_of(fresh->mapping, path);
-    TRY(file_write_at(file->fd, (struct bytes){(uint8_t *)&seal, SEAL_SIZE}, fresh->mapping.size,
-                      err));
-    TRY(tempfile_publish(file, path, err));
+    TRY(map_index(file->fd, path, err, index));
+    struct bytes contents = (*index)->mapping;
+    TRY(index_open(contents, err, &(*index)->reader));
+    uint64_t seal = seal_of(contents, path);
+    return file_write_at(file->fd, (struct bytes){(uint8_t *)&seal, SEAL_SIZE}, contents.size, err);
+}
 
+enum status indexes_publish(struct indexes *indexes, struct cached_index *index,
+                            struct tempfile *file, const char *path, struct error *err)
+{
+    TRY(tempfile_publish(file, path, err));
     struct stat facts;
     if (stat(path, &facts) == 0) {
-        cache_key_add_stamp(&fresh->stamp, &facts);
-        keep(indexes, fresh);
+        cache_key_add_stamp(&index->stamp, &facts);
+        keep(indexes, index);
     }
-    *index = cached_index_retain(fresh);
     return STATUS_OK;
+}
+
+static bool is_in_place(const struct cached_index *index)
+{
+    struct stat facts;
+    struct cache_key stamp = {0};
+    if (stat(index->file, &facts) == 0)
+        cache_key_add_stamp(&stamp, &facts);
+    return cache_key_compare(&stamp, &index->stamp) == 0;
+}
+
+void indexes_close_removed(struct indexes *indexes)
+{
+    AUTO_VECTOR VECTOR(struct cached_index *) open = {0};
+    pthread_mutex_lock(&indexes->lock);
+    struct cached_index *next;
+    TAILQ_FOREACH(next, &indexes->by_use, by_use)
+        VECTOR_PUSH(&open, cached_index_retain(next));
+    pthread_mutex_unlock(&indexes->lock);
+    VECTOR_FOR (index, &open) {
+        if (!is_in_place(*index)) {
+            LOCK_SCOPE(&indexes->lock);
+            struct cached_index **found = tfind(*index, &indexes->by_path, cache_key_compare);
+            if (found && *found == *index)
+                drop(indexes, *index);
+        }
+        cached_index_release(index);
+    }
 }

@@ -18,10 +18,16 @@ struct indexes *indexes_create(void);
 /** The index at `path`, or NULL. A damaged file is removed. */
 struct cached_index *indexes_get(struct indexes *indexes, const char *path);
 
-/** Checks and seals what a worker wrote to `file`, and moves it to `path`. */
-MUST_USE enum status indexes_publish(struct indexes *indexes, struct tempfile *file,
-                                     const char *path, struct error *err,
-                                     struct cached_index **index);
+/** Checks what a worker wrote to `file`, and seals it for `path`. Release `*index` either way. */
+MUST_USE enum status indexes_seal(struct tempfile *file, const char *path, struct error *err,
+                                  struct cached_index **index);
+
+/** Moves the sealed file to `path`. */
+MUST_USE enum status indexes_publish(struct indexes *indexes, struct cached_index *index,
+                                     struct tempfile *file, const char *path, struct error *err);
+
+/** Unmaps those whose file was removed or replaced, which gives their disk space back. */
+void indexes_close_removed(struct indexes *indexes);
 
 /** Unmaps those that nobody has asked for in the last `idle_time`. */
 void indexes_close_idle(struct indexes *indexes, int64_t idle_time);

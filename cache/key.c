@@ -3,6 +3,10 @@
 #include "base/hash.h"
 #include "base/text.h"
 
+#include <stdio.h>
+
+#define CRC_DIGITS 8
+
 bool module_key_set_name(struct module_key *module, const char *debug_file)
 {
     struct bytes name = text_trim(text_base_name(bytes_of(debug_file)));
@@ -11,6 +15,17 @@ bool module_key_set_name(struct module_key *module, const char *debug_file)
     memcpy(module->name, name.data, name.size);
     module->name[name.size] = '\0';
     return true;
+}
+
+struct cache_name cache_name_of(const struct module_key *module)
+{
+    // The CRC that stands in for a missing build id is too short to do without the name.
+    bool has_build_id = module->id.kind == DEBUG_ID_ELF && strlen(module->id.text) > CRC_DIGITS;
+    SCOPED(buffer_deinit) struct buffer lower = {0};
+    text_add_lower(&lower, bytes_of(has_build_id ? CACHE_ELF_NAME : module->name));
+    struct cache_name name;
+    snprintf(name.text, sizeof(name.text), "%s/%s", buffer_text(&lower), module->id.text);
+    return name;
 }
 
 void cache_key_add(struct cache_key *key, const void *data, size_t size)

@@ -16,6 +16,16 @@ struct module_key {
 /** Takes the base name of `debug_file`. Returns false if it can be no file's name. */
 MUST_USE bool module_key_set_name(struct module_key *module, const char *debug_file);
 
+/** What stands for the name of an ELF file, which its build id alone identifies. */
+#define CACHE_ELF_NAME "_.debug"
+
+/** "NAME/ID" with the name in lower case: the same for every spelling of one module. */
+struct cache_name {
+    char text[NAME_MAX + 1 + sizeof(((struct debug_id *)NULL)->text)];
+};
+
+struct cache_name cache_name_of(const struct module_key *module);
+
 /** A 128-bit digest of all that was added to it, in order. Start from a zeroed one. */
 struct cache_key {
     uint64_t low, high;

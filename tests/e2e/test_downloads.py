@@ -232,6 +232,6 @@ def test_a_secret_in_a_url_is_in_no_output_and_not_in_the_cache(
     symd.run("stop")
 
     files = [path for path in symd.cache_dir.rglob("*") if path.is_file()]
-    assert symd.cache_dir / "catalogue.v1" in files
+    assert symd.cache_dir / "catalogue" in files
     written = [path.read_bytes() for path in (*files, tmp_path / "out.json", tmp_path / "out.txt")]
     assert not any(b"hunter2" in text for text in (*written, result.stderr_bytes))
