@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -92,6 +93,21 @@ enum status file_read_text(const char *path, size_t limit, struct error *err, st
                     "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", path);
     memmove(text->data, content.data, content.size);
     text->size = content.size;
+    return STATUS_OK;
+}
+
+enum status file_copy(int from, int to, struct error *err)
+{
+    struct stat facts;
+    if (fstat(from, &facts) != 0)
+        return FAIL(err, STATUS_SYSTEM, "cannot copy the file: %m");
+    for (off_t done = 0; done < facts.st_size;) {
+        ssize_t sent = sendfile(to, from, &done, MIN((size_t)(facts.st_size - done), GIB));
+        if (sent == 0)
+            return FAIL(err, STATUS_SYSTEM, "the file shrank while it was being copied");
+        if (sent < 0 && errno != EINTR)
+            return FAIL(err, STATUS_SYSTEM, "cannot copy the file: %m");
+    }
     return STATUS_OK;
 }
 

@@ -25,6 +25,9 @@ MUST_USE enum status file_write(int fd, struct bytes data, struct error *err);
 MUST_USE enum status file_read_text(const char *path, size_t limit, struct error *err,
                                     struct buffer *text);
 
+/** Writes all of the regular file `from` to `to`. */
+MUST_USE enum status file_copy(int from, int to, struct error *err);
+
 /** Maps a whole file for reading. The mapping outlives the descriptor. */
 MUST_USE enum status file_map(int fd, struct error *err, struct bytes *mapping);
 void file_unmap(struct bytes *mapping);

@@ -184,7 +184,10 @@ enum status cache_keep_copy(struct cache *cache, const struct module_key *module
         return STATUS_OK;
     SCOPED(tempfile_discard) struct tempfile copy = TEMPFILE_NONE;
     TRY(tempfile_open(cache->scratch, err, &copy));
-    TRY(cache_copy_contents(file, copy.fd, err));
+    AUTO_CLOSE int source = -1;
+    uint64_t size;
+    TRY(file_open_regular(file, err, &source, &size));
+    TRY(file_copy(source, copy.fd, err));
 
     SCOPED(change_end) struct change change;
     TRY(change_begin(cache, module, err, &change));

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 // Its lock tells it from one that a killed command left behind.
@@ -73,6 +72,12 @@ bool cache_is_pinned(const struct cache *cache, const struct module_key *module)
     return entry_hold(&entry) != HOLD_NONE;
 }
 
+bool cache_knows_quality(const struct cache *cache, const struct module_key *module)
+{
+    SCOPED(entry_deinit) struct entry entry = entry_of(cache->root, module);
+    return entry_read(&entry, QUALITY_NONE).is_measured;
+}
+
 char *cache_file_path(const struct cache *cache, const struct module_key *module)
 {
     SCOPED(entry_deinit) struct entry entry = entry_of(cache->root, module);
@@ -126,29 +131,16 @@ char *cache_origin(struct cache *cache, const struct module_key *module)
     return is_known && *entry.origin ? memory_copy_text(entry.origin) : NULL;
 }
 
-enum status cache_copy_contents(const char *from, int to, struct error *err)
-{
-    AUTO_CLOSE int source = -1;
-    uint64_t left;
-    TRY(file_open_regular(from, err, &source, &left));
-    while (left > 0) {
-        ssize_t sent = sendfile(to, source, NULL, MIN(left, GIB));
-        if (sent <= 0)
-            return FAIL(err, STATUS_SYSTEM, "cannot copy %s: %m", from);
-        left -= (uint64_t)sent;
-    }
-    return STATUS_OK;
-}
-
 enum status cache_copy_file(const char *from, const char *to, struct error *err)
 {
-    if (access(from, R_OK) != 0)
-        return FAIL(err, STATUS_NOT_FOUND, "cannot open %s: %m", from);
+    AUTO_CLOSE int source = -1;
+    uint64_t size;
+    TRY(file_open_regular(from, err, &source, &size));
     AUTO_FREE char *path = memory_copy_text(to);
     const char *folder = dirname(path);
     TRY(file_make_folders(folder, 0777, err));
     SCOPED(tempfile_discard) struct tempfile copy = TEMPFILE_NONE;
     TRY(tempfile_open(folder, err, &copy));
-    TRY(cache_copy_contents(from, copy.fd, err));
+    TRY(file_copy(source, copy.fd, err));
     return tempfile_commit(&copy, to, err);
 }

@@ -51,6 +51,9 @@ struct cache_usage cache_usage(struct cache *cache);
 /** Whether the module's file is pinned or was added. */
 bool cache_is_pinned(const struct cache *cache, const struct module_key *module);
 
+/** Whether the quality of the module's file is known. It is once its own index is accepted. */
+bool cache_knows_quality(const struct cache *cache, const struct module_key *module);
+
 /** Where the module's symbol file is, if the cache holds it. The caller frees the path. */
 char *cache_file_path(const struct cache *cache, const struct module_key *module);
 
@@ -102,9 +105,6 @@ bool cache_reject_file(struct cache *cache, const struct module_key *module,
 
 /** The source that the module's index came from, as shown; or NULL. The caller frees it. */
 char *cache_origin(struct cache *cache, const struct module_key *module);
-
-/** Appends the file `from` to the open file `to`. */
-MUST_USE enum status cache_copy_contents(const char *from, int to, struct error *err);
 
 /** Copies the file `from` to `to`, whole or not at all. It may stall as long as either mount. */
 MUST_USE enum status cache_copy_file(const char *from, const char *to, struct error *err);

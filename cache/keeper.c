@@ -47,7 +47,7 @@ static bool sweep(struct keeper *keeper, uint64_t *room)
 {
     pthread_mutex_lock(&keeper->lock);
     uint64_t share = keeper->limit / SLACK_SHARE, growth = keeper->growth;
-    struct upkeep_goal goal = {keeper->limit, share, share, MAX(keeper->room, *room), GRACE};
+    struct upkeep_goal goal = {keeper->limit, share, share, MAX(keeper->room, *room), .grace = GRACE};
     keeper->room = 0;
     pthread_mutex_unlock(&keeper->lock);
     struct upkeep_result result = upkeep_sweep(keeper->cache, &goal);

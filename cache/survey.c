@@ -88,7 +88,7 @@ static void see_note(struct walk *walk, const FTSENT *node)
     struct bytes id = {(const uint8_t *)node->fts_name, strcspn(node->fts_name, ".")};
     const char *folder = node->fts_parent->fts_name;
     AUTO_FREE char *name = memory_printf("%s/%.*s", folder, (int)id.size, node->fts_name);
-    struct survey_item item = {ITEM_MODULE};
+    struct survey_item item = {.kind = ITEM_MODULE};
     if (!parse_module(folder, id, name, &item.module))
         return;
     item.name = memory_copy_text(name);
@@ -220,7 +220,7 @@ void survey_take(struct cache *cache, struct survey *survey)
     AUTO_VECTOR catalogue_names recorded = {0};
     catalogue_list(cache->catalogue, &recorded);
     *survey = (struct survey){0};
-    struct walk walk = {cache, survey};
+    struct walk walk = {.cache = cache, .survey = survey};
     walk_folder(&walk, "files", 3);
     if (walk.has_moved) {
         survey_deinit(survey);

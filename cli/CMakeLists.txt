@@ -1,5 +1,6 @@
 symd_layer(cli
   SOURCES
+    add.c
     addresses.c
     announcer.c
     doctor.c

@@ -15,6 +15,7 @@ static const struct command {
     {"fold", cli_fold, "Name and merge stacks that were written with --addresses"},
     {"prefetch", cli_prefetch, "Download and pin symbols, to work offline"},
     {"doctor", cli_doctor, "Say why symbols are slow or missing"},
+    {"add", cli_add, "Put symbol files, folders or bundles into the cache for good"},
     {"serve", cli_serve, "Run the daemon in the foreground"},
     {"stop", cli_stop, "Stop your daemon"},
     {"daemon", cli_daemon, NULL},

@@ -81,6 +81,15 @@ enum status breakpad_identify(struct bytes file, struct error *err, struct debug
     return STATUS_OK;
 }
 
+void breakpad_add_module_name(struct bytes file, struct buffer *name)
+{
+    SCOPED(buffer_deinit) struct buffer copy = {0};
+    struct breakpad_record record = first_record(file, &copy);
+    for (int i = 0; i < 3; i++)
+        breakpad_word(&record);
+    buffer_add(name, record.rest.data, record.rest.size);
+}
+
 /** FILE number path, or INLINE_ORIGIN number [file] name. The older form has the file. */
 static void add_entry(struct breakpad_table *table, struct breakpad_record *record)
 {

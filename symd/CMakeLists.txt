@@ -1,5 +1,7 @@
 symd_layer(symd
   SOURCES
+    add.c
+    add_inputs.c
     answers.c
     attempt.c
     batch.c

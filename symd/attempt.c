@@ -136,7 +136,7 @@ static enum status publish(struct attempt *attempt, struct tempfile *index, stru
     struct tempfile *file = &attempt->download.file;
     struct cache_offer offer = {&attempt->module, index,
                                 file->path && !attempt->download.pointed_path ? file : NULL,
-                                attempt->origin};
+                                .origin = attempt->origin};
     TRY(cache_accept(cache, &offer, err, &finding->index));
     if (copies)
         (void)!cache_keep_copy(cache, &attempt->module, attempt->path, &(struct error){""});

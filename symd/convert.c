@@ -41,6 +41,36 @@ static enum status identify_image(struct bytes file, const struct debug_id *want
                                                   : FAIL(err, STATUS_MALFORMED, "it has no size");
 }
 
+bool convert_recognise(struct bytes head)
+{
+    static const char *const starts[] = {"\177ELF", "MZ", "Microsoft C/C++ ", "Microsoft MSFZ",
+                                         "BSJB"};
+    for (size_t i = 0; i < ARRAY_COUNT(starts); i++) {
+        if (bytes_start_with(head, bytes_of(starts[i])))
+            return true;
+    }
+    return breakpad_recognise(head);
+}
+
+enum status convert_identify(struct bytes file, struct error *err, struct debug_id *id,
+                             struct buffer *name)
+{
+    struct format format;
+    TRY(recognise(file, err, &format));
+    if (!convert_recognise(file))
+        return FAIL(err, STATUS_UNSUPPORTED, "it holds no symbol file");
+    if (format.read == pe_read)
+        return identify_image(file, &(struct debug_id){0}, err, id);
+    if (format.read == breakpad_read) {
+        name->size = 0;
+        breakpad_add_module_name(file, name);
+    }
+    TRY(format.identify(file, err, id));
+    return id->kind != DEBUG_ID_NONE
+               ? STATUS_OK
+               : FAIL(err, STATUS_UNSUPPORTED, "it has no id by which it could be found");
+}
+
 enum status convert_to_index(struct bytes file, const char *path, const struct debug_id *wanted,
                              int fd, struct error *err)
 {

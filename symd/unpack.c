@@ -153,7 +153,7 @@ bool unpack_is_cabinet(struct bytes file)
     return bytes_start_with(file, bytes_of("MSCF"));
 }
 
-enum status unpack_cabinet(struct bytes cabinet, uint64_t size_limit, struct error *err, int *fd)
+enum status unpack_cabinet(struct bytes cabinet, uint64_t size_limit, struct error *err, int *fd, struct buffer *name)
 {
     file_close(fd);
     TRY(file_open_scratch(err, fd));
@@ -168,6 +168,8 @@ enum status unpack_cabinet(struct bytes cabinet, uint64_t size_limit, struct err
     library->set_param(library, MSCABD_PARAM_DECOMPBUF, CABINET_BUFFER_SIZE);
     struct mscabd_cabinet *opened = library->open(library, "");
     enum status status = extract(library, opened, size_limit, &io);
+    if (status == STATUS_OK)
+        buffer_add_text(name, opened->files->filename);
     library->close(library, opened);
     mspack_destroy_cab_decompressor(library);
     return status;

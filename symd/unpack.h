@@ -2,7 +2,7 @@
 // file, which the caller closes even after a failure. No name from an archive is used as a path.
 #pragma once
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "base/error.h"
 
 MUST_USE enum status unpack_check_size(uint64_t size, uint64_t size_limit, struct error *err);
@@ -12,6 +12,6 @@ MUST_USE enum status unpack_zip(const char *name, uint64_t size_limit, struct er
 
 bool unpack_is_cabinet(struct bytes file);
 
-/** Takes the one file that `cabinet` holds. */
+/** Takes the one file that `cabinet` holds, and appends its name. */
 MUST_USE enum status unpack_cabinet(struct bytes cabinet, uint64_t size_limit, struct error *err,
-                                    int *fd);
+                                    int *fd, struct buffer *name);

@@ -1,10 +1,13 @@
 #include "symd/workers.h"
 
 #include "base/process.h"
+#include "base/text.h"
 #include "base/thread.h"
+#include "symd/worker.h"
 
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
 
 #define BASE_MEMORY (32 * MIB)
@@ -65,7 +68,7 @@ static enum symbol_status read_report(const struct workers *workers, int wait_st
     return (enum symbol_status)report->data[0];
 }
 
-enum symbol_status workers_run(struct workers *workers, const struct worker_input *input, int fd,
+static enum symbol_status run(struct workers *workers, const struct worker_input *input, int fd, const char *copy,
                                struct error *reason)
 {
     struct process_spec spec = {
@@ -73,7 +76,7 @@ enum symbol_status workers_run(struct workers *workers, const struct worker_inpu
         .arguments =
             (const char *[]){"symd", "worker", input->path, input->member, input->id->text,
                              workers->memory_limit, workers->size_limit,
-                             input->id->kind == DEBUG_ID_IMAGE ? "image" : "symbols", NULL},
+                             worker_kind_of(input->id), copy, NULL},
         .setting = workers->scratch_setting,
         .passed_fd = fd,
         .shares_stderr = true,
@@ -92,4 +95,26 @@ enum symbol_status workers_run(struct workers *workers, const struct worker_inpu
     if (status != STATUS_OK)
         return SYMBOLS_UNREACHABLE;
     return read_report(workers, wait_status, &report, reason);
+}
+
+enum symbol_status workers_run(struct workers *workers, const struct worker_input *input, int fd,
+                               struct error *reason)
+{
+    return run(workers, input, fd, "", reason);
+}
+
+enum symbol_status workers_take_in(struct workers *workers, const struct worker_input *input, int fd,
+                                   const char *copy, struct error *reason,
+                                   struct worker_identity *identity)
+{
+    enum symbol_status status = run(workers, input, fd, copy, reason);
+    if (status != SYMBOLS_FOUND)
+        return status;
+    char *name = reason->message;
+    const char *kind = strsep(&name, " "), *id = strsep(&name, " ");
+    if (!name || !*id || !worker_parse_id(id, kind, &identity->id))
+        return FAIL(reason, SYMBOLS_MALFORMED, "its id cannot be read");
+    struct bytes base = text_base_name(bytes_of(name));
+    snprintf(identity->name, sizeof(identity->name), "%.*s", (int)base.size, (char *)base.data);
+    return status;
 }

@@ -5,6 +5,8 @@
 #include "index/identity.h"
 #include "index/outcome.h"
 
+#include <limits.h>
+
 struct worker_limits {
     uint64_t count;
     int64_t time;
@@ -18,6 +20,12 @@ struct worker_input {
     uint64_t size;
 };
 
+/** What a worker found a file to be. */
+struct worker_identity {
+    struct debug_id id;
+    char name[NAME_MAX + 1]; // As its contents or its cabinet say; or empty.
+};
+
 struct workers;
 
 /** Lives as long as the process. Workers unpack archives in `scratch`. */
@@ -27,3 +35,8 @@ struct workers *workers_create(const struct worker_limits *limits, uint64_t file
 /** Waits for memory, then for a worker to write the input's index to `fd`. */
 enum symbol_status workers_run(struct workers *workers, const struct worker_input *input, int fd,
                                struct error *reason);
+
+/** The same for a file of any identity, which is also unpacked into the empty file `copy`. */
+enum symbol_status workers_take_in(struct workers *workers, const struct worker_input *input, int fd,
+                                   const char *copy, struct error *reason,
+                                   struct worker_identity *identity);
