@@ -240,6 +240,9 @@ static enum status read_arguments(struct session *session, int argc, char **argv
     TRY(cli_parse(&syntax, argc, argv, err, &operands));
     if (operands.count > 1)
         return FAIL(err, STATUS_USAGE, "doctor takes at most one module");
+    // With less, a sound daemon would be taken for a stuck one.
+    if (session->options.deadline < SECOND)
+        return FAIL(err, STATUS_USAGE, "--deadline: doctor needs at least 1s");
     session->deadline = deadline_in(session->options.deadline);
     session->module_count = operands.count;
     if (operands.count == 0)

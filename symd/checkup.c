@@ -173,6 +173,10 @@ static void finish_examination(const struct session *session, size_t nth,
     if (examination->search) {
         struct response response = collect(session, source, examination->search);
         described->module = diagnosis_of_module(&response, session->arena);
+        // A search that is still trying again has met what the probe met.
+        if (!response.outcome && described->module.health == HEALTH_PROBLEM &&
+            strcmp(described->probe.status, described->module.status) == 0)
+            described->module = described->probe;
         if (strcmp(described->module.status, "not_asked") != 0)
             described->module.place = examination->probe ? url_of_module(session, source) : file;
     }

@@ -139,6 +139,15 @@ def test_each_fault_is_named_with_advice(symd: Program, either: SymbolServer) ->
     assert len(either.requests) == len(faults)
 
 
+def test_a_server_that_is_set_aside_says_for_how_long(symd: Program, server: SymbolServer) -> None:
+    server.behave(status(429, {"Retry-After": "600"}))
+    ask(symd, GAME)
+    source = places(doctor(symd, "--deadline", "5", name_and_id(GAME)))[0]
+    assert "429" in source["probe"]["text"]
+    assert source["module"]["ask_again_in_seconds"] > 30
+    assert "set aside for" in symd.run("doctor", check=False).stdout
+
+
 def test_connection_faults(symd: Program, certificate: Certificate) -> None:
     with SymbolServer(certificate) as tls, SymbolServer() as plain, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
