@@ -43,6 +43,7 @@ void cache_want_room(struct cache *cache, uint64_t size);
 
 struct cache_usage {
     uint64_t size, limit;
+    bool has_size; // False until that thread has looked once.
 };
 
 /** The size is as that thread last saw it, plus what this process has added since. */

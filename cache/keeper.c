@@ -13,7 +13,7 @@ struct keeper {
     struct cache *cache;
     pthread_mutex_t lock;
     pthread_cond_t woken;
-    bool is_running;
+    bool is_running, has_swept;
     uint64_t limit, room;
     uint64_t size, growth; // At the last sweep, and since.
 };
@@ -54,6 +54,7 @@ static bool sweep(struct keeper *keeper, uint64_t *room)
     *room = result.is_unfinished ? goal.room : 0;
     LOCK_SCOPE(&keeper->lock);
     keeper->size = result.size;
+    keeper->has_swept = true;
     keeper->growth -= growth;
     return result.is_unfinished;
 }
@@ -114,5 +115,5 @@ void keeper_want_room(struct keeper *keeper, uint64_t size)
 struct cache_usage keeper_usage(struct keeper *keeper)
 {
     LOCK_SCOPE(&keeper->lock);
-    return (struct cache_usage){keeper->size + keeper->growth, keeper->limit};
+    return (struct cache_usage){keeper->size + keeper->growth, keeper->limit, keeper->has_swept};
 }

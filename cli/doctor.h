@@ -6,8 +6,7 @@
 struct doctor_report {
     const char *config_file; // Or empty.
     struct wire_check cache, daemon;
-    bool has_cache_size;
-    uint64_t cache_size, cache_limit, free_space;
+    uint64_t free_space;         // 0 if it is not known.
     struct wire_check path;      // A problem if there is nowhere to look.
     struct wire_checkup checkup; // The daemon's, or else the path as it is understood here.
 };

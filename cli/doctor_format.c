@@ -55,7 +55,9 @@ static void add_time(struct buffer *out, int64_t time)
 
 static void add_size(struct buffer *out, uint64_t size)
 {
-    if (size < GIB)
+    if (size < MIB)
+        buffer_printf(out, "%.0f KiB", (double)size / (double)KIB);
+    else if (size < GIB)
         buffer_printf(out, "%.1f MiB", (double)size / (double)MIB);
     else
         buffer_printf(out, "%.1f GiB", (double)size / (double)GIB);
@@ -87,14 +89,12 @@ static void add_check(struct buffer *out, const struct wire_check *check)
 
 static void add_cache(struct buffer *out, const struct doctor_report *report)
 {
-    if (!*report->cache.place)
-        return;
-    add_row(out, "Cache", "%s", report->cache.place);
+    add_row(out, "Cache", "%s", *report->cache.place ? report->cache.place : "the server's");
     SCOPED(buffer_deinit) struct buffer sizes = {0};
-    if (report->has_cache_size) {
-        add_size(&sizes, report->cache_size);
+    if (report->checkup.cache_limit > 0) {
+        add_size(&sizes, report->checkup.cache_size);
         buffer_add_text(&sizes, " used of ");
-        add_size(&sizes, report->cache_limit);
+        add_size(&sizes, report->checkup.cache_limit);
     }
     if (report->free_space > 0) {
         buffer_add_text(&sizes, sizes.size > 0 ? ", " : "");
@@ -239,8 +239,10 @@ void doctor_format_json(const struct doctor_report *report, struct buffer *out)
     json_count(json, "problems", doctor_count_problems(report));
     json_text(json, "config_file", *report->config_file ? report->config_file : NULL);
     wire_check_add_json(json, "cache", &report->cache);
-    add_count_or_null(json, "cache_bytes", report->has_cache_size, report->cache_size);
-    add_count_or_null(json, "cache_limit_bytes", report->has_cache_size, report->cache_limit);
+    add_count_or_null(json, "cache_bytes", report->checkup.cache_limit > 0,
+                      report->checkup.cache_size);
+    add_count_or_null(json, "cache_limit_bytes", report->checkup.cache_limit > 0,
+                      report->checkup.cache_limit);
     add_count_or_null(json, "free_bytes", report->free_space > 0, report->free_space);
     wire_check_add_json(json, "daemon", &report->daemon);
     wire_check_add_json(json, "path", &report->path);

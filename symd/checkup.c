@@ -1,5 +1,6 @@
 #include "symd/checkup.h"
 
+#include "cache/survey.h"
 #include "symd/diagnosis.h"
 #include "symd/folder_probe.h"
 
@@ -197,10 +198,11 @@ static struct wire_check check_cache(const struct session *session)
     AUTO_FREE char *origin = cache_origin(cache, &session->key);
     AUTO_FREE char *file = cache_file_path(cache, &session->key);
     check.text =
-        arena_printf(session->arena, "%s%s%s",
+        arena_printf(session->arena, "%s%s%s%s",
                      index ? diagnosis_quality_text(index_quality(cached_index_reader(index)))
                            : "a file that is not indexed yet",
-                     origin ? ", from " : "", origin ?: "");
+                     origin ? ", from " : "", origin ?: "",
+                     cache_is_pinned(cache, &session->key) ? ", pinned" : "");
     check.place = copy(session->arena, has_file ? file : "");
     return check;
 }
@@ -234,6 +236,23 @@ static struct wire_check sum_up(const struct wire_checkup *checkup)
     return verdict;
 }
 
+struct measuring {
+    struct cache *cache;
+    struct cache_usage usage;
+};
+
+// A daemon that has only just started does not know the size yet.
+static void measure_cache(void *state)
+{
+    struct measuring *measuring = state;
+    measuring->usage = cache_usage(measuring->cache);
+    if (measuring->usage.has_size)
+        return;
+    SCOPED(survey_deinit) struct survey survey;
+    survey_take(measuring->cache, &survey);
+    measuring->usage.size = survey.size;
+}
+
 static void examine(struct session *session, const struct inquiry_desk *desk,
                     const struct wire_request *request)
 {
@@ -245,6 +264,8 @@ static void examine(struct session *session, const struct inquiry_desk *desk,
             arena_printf(session->arena, "%s/%s", session->key.name, session->key.id.text);
         checkup->cached = check_cache(session);
     }
+    struct measuring measuring = {.cache = resolver_tools(session->resolver)->cache};
+    struct errand *errand = errand_start(measure_cache, &measuring, sizeof(measuring));
     AUTO_FREE struct examination *examinations =
         NEW_ARRAY(struct examination, checkup->source_count);
     for (size_t i = 0; i < checkup->source_count; i++)
@@ -255,6 +276,10 @@ static void examine(struct session *session, const struct inquiry_desk *desk,
         finish_examination(session, i, &examinations[i], deadline);
     resolver_release(session->resolver, session->tickets.items, session->tickets.count);
     VECTOR_FREE(&session->tickets);
+    if (errand_finish(errand, deadline, &measuring)) {
+        checkup->cache_size = measuring.usage.size;
+        checkup->cache_limit = measuring.usage.limit;
+    }
     if (session->module)
         checkup->verdict = sum_up(checkup);
 }

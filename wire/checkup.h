@@ -41,7 +41,7 @@ struct wire_source {
 
 struct wire_checkup {
     const char *version;
-    uint64_t cache_size, cache_limit;
+    uint64_t cache_size, cache_limit; // Both 0 if the size could not be had in time.
     const char **warnings;
     size_t warning_count;
     struct wire_source *sources;

@@ -239,6 +239,15 @@ def test_an_image_or_build_id_is_asked_for_by_its_own_key(
     assert places(report)[0]["module"]["place"] == f"{server.url}/buildid/{build_id}/debuginfo"
 
 
+def test_a_new_daemon_knows_the_size_and_the_pins(symd: Program, tmp_path: Path) -> None:
+    symd.run("add", put(tmp_path, GAME.pdb_name, PDB))
+    symd.run("stop")
+    report = doctor(symd, name_and_id(GAME))
+    assert len(PDB) <= report["cache_bytes"] < report["cache_limit_bytes"]
+    assert report["module"]["cache"]["text"].endswith("pinned")
+    assert report["module"]["verdict"]["status"] == "found"
+
+
 def test_a_file_stands_for_its_symbols(symd: Program, tmp_path: Path) -> None:
     image_of(GAME).write(tmp_path / "game.exe")
     assert doctor(symd, "game.exe")["module"]["key"] == name_and_id(GAME)
