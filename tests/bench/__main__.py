@@ -6,7 +6,7 @@ import importlib
 import os
 import shutil
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -79,8 +79,13 @@ def main() -> None:
     corpus = os.environ.get("SYMD_CORPUS")
     if not corpus:
         print("SKIPPED: the rows on real files, since SYMD_CORPUS is not set.", file=sys.stderr)
-    with TemporaryDirectory() as folder, closing(Program(Path(folder), ROOT)) as symd:
-        every_row = all_rows(Context(inputs_folder(), Path(corpus) if corpus else None, symd))
+    with (
+        TemporaryDirectory() as folder,
+        closing(Program(Path(folder), ROOT)) as symd,
+        ExitStack() as servers,
+    ):
+        context = Context(inputs_folder(), Path(corpus) if corpus else None, symd, servers)
+        every_row = all_rows(context)
         rows = [row for row in every_row if all(word in row.name for word in options.words)]
         if not rows:
             parser.error("no row has such a name; --list prints them")

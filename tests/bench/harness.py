@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,7 @@ class Context:
     inputs: Path  # For generated inputs, which are kept between runs.
     corpus: Path | None
     symd: Program
+    servers: ExitStack  # Closed when all rows have run.
 
 
 class Cost(NamedTuple):
