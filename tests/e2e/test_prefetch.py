@@ -52,7 +52,9 @@ def test_the_report_tells_fetched_from_cached_and_missing(
     asked = len(server.requests)
     result = symd.run("prefetch", "--strict", trace, check=False)
     assert result.returncode == 3
-    assert "4 modules: 0 fetched, 3 cached already, 1 missing; only the image for 1" in result.stdout
+    assert (
+        "4 modules: 0 fetched, 3 cached already, 1 missing; only the image for 1" in result.stdout
+    )
     assert "image only; not_found" in result.stdout
     assert len(server.requests) == asked
 

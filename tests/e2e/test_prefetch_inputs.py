@@ -67,7 +67,8 @@ def test_files_of_one_capture_are_merged_and_others_are_not(symd: Program, tmp_p
     other = Game(Session(counter_hz=3_000_000))
     other.main.sample(other.process.load(TOOL, 0x50_0000) + 0x1010)
     paths = [
-        game.trace.write(tmp_path / f"{nth}.etl") for nth, game in enumerate((samples, other, images))
+        game.trace.write(tmp_path / f"{nth}.etl")
+        for nth, game in enumerate((samples, other, images))
     ]
 
     assert symd.run("translate", *paths, check=False).returncode == 1
