@@ -17,12 +17,16 @@ symd_layer(cache
     upstream/folder.c
     upstream/health.c
     upstream/known_servers.c
+    upstream/lanes.c
+    upstream/listing.c
     upstream/logins.c
     upstream/retry.c
     upstream/route.c
     upstream/rules.c
     upstream/sources.c
     upstream/spellings.c
+    upstream/store_fill.c
+    upstream/store_search.c
     upstream/symbol_path.c
     upstream/transfer.c
   USES index

@@ -88,6 +88,8 @@ static enum status open_on_demand(const char *cache_dir, const char *file, struc
     TRY(config_read(&starter, &environment, err));
     config.workers = starter.workers;
     config.cache_size = starter.cache_size;
+    config.sets_cache_size = starter.sets_cache_size;
+    config.file = arena_text(&config.arena, bytes_of(starter.file));
     config.cache_dir = cache_dir;
     config.idle_exit = ON_DEMAND_IDLE_EXIT;
     environment_choose_config(&environment, &config.arena, "");

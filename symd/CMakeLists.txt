@@ -28,6 +28,7 @@ symd_layer(symd
     search_end.c
     search_walk.c
     trail.c
+    size_limit.c
     unpack.c
     worker.c
     workers.c

@@ -122,7 +122,7 @@ enum status daemon_open(const struct config *config, const struct environment *e
     tune_process();
     const char *cache_dir = config->cache_dir;
     only.baseline = (struct baseline){config, *environment, config_sources(config, environment),
-                                      on_demand ? &only.cache : NULL};
+                                      NULL};
 
     int tcp = -1, local;
     if (config->listen)
@@ -133,7 +133,10 @@ enum status daemon_open(const struct config *config, const struct environment *e
         return STATUS_OK;
     AUTO_FREE char *scratch = memory_printf("%s/tmp", only.instance.folder_path);
     TRY(cache_open(cache_dir, scratch, err, &only.cache));
-    cache_set_size_limit(&only.cache, config->cache_size);
+    if (on_demand)
+        only.baseline.size_limit = size_limit_create(&only.cache, only.instance.folder, config);
+    else
+        cache_set_size_limit(&only.cache, config->cache_size);
     only.resolver = resolver_create(config, &only.cache);
     TRY(start_loop(&only, on_demand, err));
     TRY(listen_in_folder(only.instance.folder, err, &local));

@@ -1,15 +1,14 @@
 // Gives each request the sources that its environment and configuration file call for.
 #pragma once
 
-#include "cache/cache.h"
-#include "symd/config.h"
+#include "symd/size_limit.h"
 
 /** The daemon's own settings, over which those of a request are laid. */
 struct baseline {
     const struct config *config;
     struct environment environment;
     struct sources *sources;
-    struct cache *cache; // If its size limit follows the requests' files; else NULL.
+    struct size_limit *size_limit; // If it follows the requests' files; else NULL.
 };
 
 /** Whether a request with this environment says anything about where symbols come from. */

@@ -1,7 +1,7 @@
-// Finds files on disk, in any letter case. Any thread may call.
+// Finds files on disk, in any letter case, and fills stores. Any thread may call.
 //
-// A folder may be on a mount that has stopped answering. So one thread at a time looks into each
-// place, and the others give up when it has not come back: a dead mount costs one thread.
+// A folder may be on a mount that has stopped answering. Every call gives up on it after the
+// folder timeout, and later calls at once, until it answers again; see lanes.h.
 #pragma once
 
 #include "base/error.h"
@@ -27,6 +27,7 @@ struct folders *folders_create(void);
  *
  * `extension` is the image's, such as "dll", or empty. A folder that is missing is
  * STATUS_NOT_FOUND, one that cannot be read STATUS_SYSTEM, and a stalled one STATUS_TIMED_OUT.
+ * A file.ptr that cannot be followed fails as in sources_read_pointer() or folders_find_pointed().
  */
 MUST_USE enum status folders_search(struct folders *folders, const struct sources *sources,
                                     const struct source *source, const struct module_key *module,
@@ -36,6 +37,17 @@ MUST_USE enum status folders_search(struct folders *folders, const struct source
 MUST_USE enum status folders_find_file(struct folders *folders, const struct sources *sources,
                                        const char *path, struct error *err, found_files *files);
 
-/** Copies `file` into a store, whole or not at all. As on Windows, a failure is passed over. */
+/**
+ * Appends the file at a path from sources_read_pointer(), in any letter case below its root.
+ *
+ * One that links lead out of the roots is STATUS_USAGE, and a missing one STATUS_SYSTEM.
+ */
+MUST_USE enum status folders_find_pointed(struct folders *folders, const struct sources *sources,
+                                          const char *path, struct error *err, found_files *files);
+
+/**
+ * Copies `file` into a store, whole or not at all, under the name that its form has there. It
+ * replaces only a file that is plainly broken. As on Windows, a failure is passed over.
+ */
 void folders_fill(struct folders *folders, const struct sources *sources,
                   const struct source *store, const struct module_key *module, const char *file);

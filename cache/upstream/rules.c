@@ -90,15 +90,15 @@ bool rules_map(const struct rule *rules, struct arena *arena, const char *window
 
 size_t rules_root_length(const struct rule *rules, const char *path)
 {
-    size_t shortest = 0;
+    size_t longest = 0;
     for (const struct rule *rule = rules; rule; rule = rule->next) {
         size_t length = strlen(rule->path);
         if ((rule->kind == RULE_MOUNT || rule->kind == RULE_ROOT) &&
             strncmp(path, rule->path, length) == 0 && (length == 1 || ends_part(path, length)) &&
-            (shortest == 0 || length < shortest))
-            shortest = length;
+            length > longest)
+            longest = length;
     }
-    return shortest;
+    return longest;
 }
 
 static struct bytes without_extension(struct bytes name)
@@ -118,12 +118,13 @@ static bool matches(struct bytes pattern, struct bytes name)
 static bool covers(struct bytes pattern, struct bytes name)
 {
     struct bytes pattern_stem = without_extension(pattern), stem = without_extension(name);
-    if (matches(pattern, name) || matches(pattern, stem))
-        return true;
     bool is_pdb = text_ends_with_any_case(name, ".pdb");
-    if (is_pdb == text_ends_with_any_case(pattern, ".pdb"))
-        return is_pdb && matches(pattern_stem, without_extension(stem));
-    return matches(pattern_stem, stem) || matches(pattern_stem, name);
+    struct bytes bare = is_pdb ? without_extension(stem) : stem;
+    if (matches(pattern, name) || matches(pattern, stem) || matches(pattern, bare))
+        return true;
+    if (!is_pdb && !text_ends_with_any_case(pattern, ".pdb"))
+        return false;
+    return matches(pattern_stem, name) || matches(pattern_stem, stem) || matches(pattern_stem, bare);
 }
 
 bool rules_keep_private(const struct rule *rules, const char *name)

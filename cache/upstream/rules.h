@@ -37,7 +37,7 @@ struct rooted_path {
 MUST_USE bool rules_map(const struct rule *rules, struct arena *arena, const char *windows_path,
                         struct rooted_path *mapped);
 
-/** The length of the widest root or mount that an absolute path lies in, or 0. */
+/** The length of the narrowest root or mount that an absolute path lies in, or 0. */
 size_t rules_root_length(const struct rule *rules, const char *path);
 
 /** Removes empty parts, . and .. from an absolute path, in place. */

@@ -61,7 +61,7 @@ bool sources_keep_private(const struct sources *sources, const char *name);
  * Reads what a store's file.ptr holds, and gives the file's path here, which the caller frees.
  *
  * A message in place of a path is STATUS_NOT_FOUND. A path outside the configured roots is
- * STATUS_USAGE. This touches neither disk nor network.
+ * STATUS_USAGE. This touches neither disk nor network, so links are left to folders_find_pointed().
  */
 MUST_USE enum status sources_read_pointer(const struct sources *sources, struct bytes pointer,
                                           struct error *err, char **path);
