@@ -71,6 +71,18 @@ struct debug_id debug_id_from_build_id(struct bytes build_id)
     return id;
 }
 
+struct debug_id debug_id_for_breakpad(const struct debug_id *build_id)
+{
+    uint8_t guid[DEBUG_ID_GUID_SIZE] = {0};
+    struct bytes digits = bytes_of(build_id->text);
+    for (size_t i = 0; i < MIN(sizeof(guid), digits.size / 2); i++) {
+        uint64_t byte;
+        if (text_parse_hex((struct bytes){digits.data + 2 * i, 2}, &byte))
+            guid[i] = (uint8_t)byte;
+    }
+    return debug_id_from_guid(guid, 0);
+}
+
 bool debug_id_parse(struct bytes text, struct debug_id *id)
 {
     if (!is_build_id(text))

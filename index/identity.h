@@ -27,6 +27,9 @@ struct debug_id debug_id_from_guid(const uint8_t guid[DEBUG_ID_GUID_SIZE], uint3
 /** Zeros are added to an id that is too short for debug_id_parse(), or would pass for a PDB's. */
 struct debug_id debug_id_from_build_id(struct bytes build_id);
 
+/** Breakpad reads the start of a build id as a GUID, and gives it the age 0. */
+struct debug_id debug_id_for_breakpad(const struct debug_id *build_id);
+
 /**
  * Reads an id in any letter case. It is a PDB's if it has a GUID's dashes or braces, 33 to 39
  * digits, or 40 that end in FFFFFFFF. Otherwise 4 to 32 whole bytes are a build id.

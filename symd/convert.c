@@ -79,10 +79,15 @@ enum status convert_to_index(struct bytes file, const char *path, const struct d
     struct debug_id id;
     TRY(wanted->kind == DEBUG_ID_IMAGE ? identify_image(file, wanted, err, &id)
                                        : format.identify(file, err, &id));
-    if (wanted->kind != DEBUG_ID_NONE && !debug_id_equal(&id, wanted))
+    struct debug_id shortened = debug_id_for_breakpad(wanted);
+    bool is_shortened = wanted->kind == DEBUG_ID_ELF && format.read == breakpad_read &&
+                        debug_id_equal(&id, &shortened);
+    if (wanted->kind != DEBUG_ID_NONE && !is_shortened && !debug_id_equal(&id, wanted))
         return FAIL(err, STATUS_MISMATCHED, "it is of another build: its id is %s, not %s",
                     id.kind == DEBUG_ID_NONE ? "missing" : id.text, wanted->text);
     SCOPED(index_builder_destroy) struct index_builder *builder = index_builder_create();
     TRY(format.read ? format.read(file, builder, err) : format.read_at(file, path, builder, err));
+    if (is_shortened)
+        index_builder_set_id(builder, wanted);
     return index_builder_write(builder, fd, err);
 }

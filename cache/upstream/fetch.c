@@ -134,8 +134,9 @@ static void step_marker(struct fetch *fetch)
         return;
     struct server *server = fetch->server;
     server->is_asked_for_tiers = false;
-    if (transfer->status == SYMBOLS_FOUND || is_absent(transfer)) {
-        server->has_two_tiers = transfer->status == SYMBOLS_FOUND;
+    bool exists = transfer->status == SYMBOLS_FOUND || transfer->status == SYMBOLS_OVER_LIMIT;
+    if (exists || is_absent(transfer)) {
+        server->has_two_tiers = exists;
         server->tiers_known = deadline_in(fetch->download->sources->settings.miss_expiry);
         retry_reset(&fetch->marker);
     }
@@ -144,6 +145,12 @@ static void step_marker(struct fetch *fetch)
 static bool needs_tiers(const struct fetch *fetch)
 {
     return spellings_have_tiers(fetch->download->module, fetch->download->source->kind);
+}
+
+// What held when the fetch began holds to its end, so that it cannot ask for ever.
+static bool knows_tiers(const struct fetch *fetch)
+{
+    return !needs_tiers(fetch) || fetch->server->tiers_known.at > fetch->terms.started_at;
 }
 
 static void ask_for_tiers(struct fetch *fetch)
@@ -157,8 +164,7 @@ static void begin_second_round(struct fetch *fetch)
 {
     fetch->has_asked_all = true;
     ask_up_to(fetch, LAYOUT_COUNT - 1);
-    if (needs_tiers(fetch) && deadline_passed(fetch->server->tiers_known) &&
-        !fetch->server->is_asked_for_tiers && fetch->marker.state == RETRY_UNASKED)
+    if (!knows_tiers(fetch) && !fetch->server->is_asked_for_tiers && fetch->marker.state == RETRY_UNASKED)
         ask_for_tiers(fetch);
 }
 
@@ -220,8 +226,7 @@ static bool look_further(struct fetch *fetch)
         begin_first_round(fetch);
     } else if (!fetch->has_asked_all) {
         begin_second_round(fetch);
-    } else if (!needs_tiers(fetch) || !deadline_passed(server->tiers_known) ||
-               fetch->marker.state == RETRY_DONE) {
+    } else if (knows_tiers(fetch) || fetch->marker.state == RETRY_DONE) {
         return false;
     } else if (!server->is_asked_for_tiers) {
         ask_for_tiers(fetch);
@@ -229,9 +234,16 @@ static bool look_further(struct fetch *fetch)
     return true;
 }
 
+static bool fail(struct fetch *fetch, const struct transfer *cause)
+{
+    fetch->download->status = cause->status;
+    fetch->download->reason = cause->reason;
+    return true;
+}
+
 bool fetch_step(struct fetch *fetch)
 {
-    struct download *download = fetch->download;
+    const struct transfer *fault = NULL;
     step_marker(fetch);
     step_asks(fetch);
     show_progress(fetch);
@@ -239,16 +251,20 @@ bool fetch_step(struct fetch *fetch)
         const struct retry *ask = &fetch->asks[i];
         if (is_busy(ask))
             return false;
-        if (ask->state == RETRY_DONE && ask->transfer.status == SYMBOLS_FOUND) {
+        if (ask->state == RETRY_UNASKED)
+            continue;
+        if (ask->transfer.status == SYMBOLS_FOUND) {
+            // A poorer file would stay in the cache long after the fault has passed.
+            if (fault && i >= LAYOUT_BREAKPAD)
+                return fail(fetch, fault);
             take_file(fetch, i);
             return true;
         }
+        if (!fault && ask->transfer.status == SYMBOLS_UNREACHABLE && !is_absent(&ask->transfer))
+            fault = &ask->transfer;
     }
-    if (look_further(fetch)) {
-        step_asks(fetch);
-        return false;
-    }
-    download->status = excuse(fetch)->status;
-    download->reason = excuse(fetch)->reason;
-    return true;
+    if (!look_further(fetch))
+        return fail(fetch, excuse(fetch));
+    step_asks(fetch);
+    return false;
 }

@@ -91,7 +91,8 @@ void retry_step(struct retry *retry, struct retry_terms *terms)
     if (is_shut_out(retry, terms)) {
         transfer_cancel(transfer);
         transfer->status = terms->health->status;
-        transfer->reason = terms->health->reason;
+        error_set(&transfer->reason, "%.600s; it is set aside for now, unless you use --refresh",
+                  terms->health->reason.message);
         transfer->code = 0;
         retry->state = RETRY_DONE;
     } else if (retry->state == RETRY_RESTING && deadline_passed(retry->rest) &&

@@ -87,25 +87,13 @@ static void add_windows_paths(struct arena *arena, const struct module_key *modu
     }
 }
 
-// Breakpad reads the start of a build id as a GUID, and gives it the age 0.
-static struct debug_id breakpad_id(const char *padded_build_id)
-{
-    uint8_t guid[DEBUG_ID_GUID_SIZE];
-    for (size_t i = 0; i < sizeof(guid); i++) {
-        uint64_t byte;
-        struct bytes digits = {(const uint8_t *)padded_build_id + 2 * i, 2};
-        guid[i] = text_parse_hex(digits, &byte) ? (uint8_t)byte : 0;
-    }
-    return debug_id_from_guid(guid, 0);
-}
-
 static void add_elf_paths(struct arena *arena, const struct module_key *module, char **paths)
 {
     int padding = STORE_BUILD_ID_DIGITS - (int)strlen(module->id.text);
     const char *id = arena_printf(arena, "%s%.*s", module->id.text, MAX(padding, 0), ZEROS);
     const char *name = lower_case(arena, module->name);
     paths[LAYOUT_PLAIN] = memory_printf("_.debug/elf-buildid-sym-%s/_.debug", id);
-    paths[LAYOUT_BREAKPAD] = breakpad_path(arena, module->name, breakpad_id(id));
+    paths[LAYOUT_BREAKPAD] = breakpad_path(arena, module->name, debug_id_for_breakpad(&module->id));
     paths[LAYOUT_EXECUTABLE] =
         store_path(arena, false, name, arena_printf(arena, "elf-buildid-%s", id), name);
 }

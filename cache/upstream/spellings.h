@@ -14,7 +14,7 @@ enum layout {
     LAYOUT_LOWER_CASE_CABINET,
     LAYOUT_MSFZ,
     LAYOUT_POINTER,
-    LAYOUT_BREAKPAD,
+    LAYOUT_BREAKPAD, // From here on, they hold less than the symbol file itself.
     LAYOUT_EXECUTABLE,
     LAYOUT_COUNT,
 };

@@ -9,7 +9,7 @@ import pytest
 from support.etl import Trace
 from support.game import Game, Stacks
 from support.program import Argument, Program
-from support.symbol_server import SymbolServer
+from support.symbol_server import Certificate, SymbolServer
 
 
 @pytest.fixture
@@ -27,6 +27,21 @@ def server(symd: Program) -> Iterator[SymbolServer]:
     """An empty symbol server, which is the whole of the symbol path."""
     with SymbolServer() as running:
         symd.env["_NT_SYMBOL_PATH"] = f"srv*{running.url}"
+        yield running
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory: pytest.TempPathFactory) -> Certificate:
+    return Certificate.create(tmp_path_factory.mktemp("tls"))
+
+
+@pytest.fixture(params=["http", "https"])
+def upstream(
+    symd: Program, certificate: Certificate, request: pytest.FixtureRequest
+) -> Iterator[SymbolServer]:
+    """The same as `server`, once plain and once over TLS."""
+    with SymbolServer(certificate if request.param == "https" else None) as running:
+        symd.env |= running.environment()
         yield running
 
 

@@ -28,11 +28,6 @@ from support.symbol_server import (
 PDB = pdb_of(GAME, "main").to_bytes()
 
 
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory: pytest.TempPathFactory) -> Certificate:
-    return Certificate.create(tmp_path_factory.mktemp("tls"))
-
-
 def six_of_400(game: Game, server: SymbolServer, path: Path) -> list[str]:
     """Writes a trace with samples in few of its modules. Returns their keys, hottest first."""
     modules = [Module.named(f"part{nth}.dll") for nth in range(400)]
@@ -145,6 +140,7 @@ def test_a_passing_fault_is_named_and_not_remembered(
 ) -> None:
     server.publish(GAME.store_path, PDB)
     server.behave(fault)
+    serve(symd, config="[downloads]\nback_off = 1ms")
     answer, warnings = ask(symd, GAME)
     assert answer == outcome
     assert reason in warnings

@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
@@ -156,6 +157,41 @@ def redirect(url: str) -> Behaviour:
     return lambda exchange: exchange.reply(302, b"", {"Location": f"{url}/{exchange.key}"})
 
 
+def in_turn(*behaviours: Behaviour) -> Behaviour:
+    """Answers each request with the next behaviour, and all the rest with the last."""
+    turns = count()
+    return lambda exchange: behaviours[min(next(turns), len(behaviours) - 1)](exchange)
+
+
+def bucket(files: Mapping[str, bytes], otherwise: Behaviour = healthy) -> Behaviour:
+    """Serves `files` under keys that must match in letter case."""
+
+    def behave(exchange: Exchange) -> None:
+        if exchange.key in files:
+            exchange.reply(200, files[exchange.key])
+        else:
+            otherwise(exchange)
+
+    return behave
+
+
+def in_pieces(size: int, tag: str = '"1"', stalls: bool = False) -> Behaviour:
+    """Honours Range and If-Range, but hangs up or stalls after `size` bytes of each reply."""
+
+    def behave(exchange: Exchange) -> None:
+        file, start, headers = exchange.file or b"", 0, {"ETag": tag}
+        if exchange.headers["If-Range"] == tag:
+            start = int(exchange.headers["Range"].removeprefix("bytes=").removesuffix("-"))
+            headers["Content-Range"] = f"bytes {start}-{len(file) - 1}/{len(file)}"
+        exchange.begin(206 if start else 200, len(file) - start, headers)
+        exchange.wfile.write(file[start : start + size])
+        exchange.close_connection = True
+        if stalls:
+            silent(exchange)
+
+    return behave
+
+
 class Gate:
     """A behaviour that holds every answer back until `release` is called."""
 
@@ -185,11 +221,16 @@ class SymbolServer(ThreadingHTTPServer):
                 self.socket, server_side=True, do_handshake_on_connect=False
             )
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}{PREFIX}"
+        self._trust = {"SSL_CERT_FILE": str(certificate.file)} if certificate else {}
         self.requests: list[Request] = []
         self.closing = threading.Event()
         self._files: dict[str, bytes] = {}
         self._behaviours: dict[str, Behaviour] = {"": healthy}
         self._arrived = threading.Condition()
+
+    def environment(self) -> dict[str, str]:
+        """What makes it a program's whole symbol path."""
+        return {"_NT_SYMBOL_PATH": f"srv*{self.url}", **self._trust}
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
