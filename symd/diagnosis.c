@@ -16,6 +16,8 @@ static const struct {
     {SYMBOLS_DENIED, "",
      "give it a valid token in the config file; if it needs none, check its URL and whether the "
      "network wants a login"},
+    {SYMBOLS_UNREACHABLE, "file.ptr",
+     "check the place that it leads to, and the config file's roots"},
     {SYMBOLS_UNREACHABLE, "in the cache", "free some space on the cache's disk"},
     {SYMBOLS_UNREACHABLE, "redirects", "check that the URL is the root of a symbol store"},
     {SYMBOLS_UNREACHABLE, "certificate",
@@ -136,7 +138,8 @@ struct wire_check diagnosis_of_module(const struct response *response, struct ar
         check.text = arena_printf(arena, "found%s%s%s",
                                   outcome->shortfall == SYMBOLS_FOUND ? "" : ", the image only",
                                   *check.text ? "; " : "", check.text);
-    else if (outcome->status == SYMBOLS_UNREACHABLE && !source_is_remote(response->source))
+    else if (outcome->status == SYMBOLS_UNREACHABLE && !source_is_remote(response->source) &&
+             !strstr(check.text, "file.ptr"))
         check.advice = "check the mount, and that you may read there";
     return check;
 }

@@ -62,9 +62,9 @@ static struct contents sample(const char *path)
     return contents;
 }
 
-static void judge_layout(struct folder_probe *probe)
+static void judge_layout(struct folder_probe *probe, const char *path)
 {
-    struct contents contents = sample(probe->source->place);
+    struct contents contents = sample(path);
     const char *layout = contents.has_two_tiers       ? "a two-tier store"
                          : contents.has_store_entries ? "a store"
                          : contents.has_loose_files   ? "a folder of loose files"
@@ -76,10 +76,10 @@ static void judge_layout(struct folder_probe *probe)
         probe->advice = "srv* looks only at NAME/ID/NAME; name the folder without srv*";
 }
 
-static void judge_filling(struct folder_probe *probe)
+static void judge_filling(struct folder_probe *probe, const char *path)
 {
     struct error layout = probe->text, why;
-    if (file_check_writable(probe->source->place, &why) == STATUS_OK) {
+    if (file_check_writable(path, &why) == STATUS_OK) {
         error_set(&probe->text, "%s; it can be filled", layout.message);
         return;
     }
@@ -88,19 +88,28 @@ static void judge_filling(struct folder_probe *probe)
     probe->advice = "make it writable, or give it an element of its own to only read it";
 }
 
+static void find_module(struct folder_probe *probe)
+{
+    found_files files = {0};
+    struct error ignored; // The module's own search reports it.
+    if (folders_search(probe->folders, probe->sources, probe->source, &probe->module, "", &ignored,
+                       &files) == STATUS_OK &&
+        files.count > 0)
+        snprintf(probe->file, sizeof(probe->file), "%s", files.items[0].path);
+    found_files_clear(&files);
+}
+
 static void run(void *state)
 {
     struct folder_probe *probe = state;
-    found_files files = {0};
+    AUTO_FREE char *path = NULL;
     int64_t start = monotonic_now();
-    enum status status = folders_search(probe->folders, probe->sources, probe->source,
-                                        &probe->module, "", &probe->text, &files);
+    enum status status =
+        folders_locate(probe->folders, probe->sources, probe->source, &probe->text, &path);
     probe->latency = monotonic_now() - start;
-    if (files.count > 0)
-        snprintf(probe->file, sizeof(probe->file), "%s", files.items[0].path);
-    found_files_clear(&files);
     if (status == STATUS_OK) {
-        judge_layout(probe);
+        judge_layout(probe, path);
+        find_module(probe);
     } else if (status != STATUS_NOT_FOUND) {
         probe->status = SYMBOLS_UNREACHABLE;
         probe->advice = status == STATUS_TIMED_OUT ? MOUNT_ADVICE : "check that you may read it";
@@ -111,7 +120,7 @@ static void run(void *state)
         probe->advice = "check its spelling, and that it is mounted";
     }
     if (probe->is_filled && !probe->advice)
-        judge_filling(probe);
+        judge_filling(probe, path);
     sources_release(&probe->sources);
 }
 

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "cache/upstream/store.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <libgen.h>
 
 #define POINTER_SIZE_LIMIT (8 * KIB)
@@ -45,7 +47,8 @@ static void run_task(struct trip *trip)
 {
     struct task *task = CONTAINER_OF(trip, struct task, trip);
     if (task->root_length > 0) {
-        AUTO_FREE char *path = listings_respell(task->listings, trip, task->path, task->root_length);
+        AUTO_FREE char *path =
+            listings_respell(task->listings, trip, task->path, task->root_length);
         task->path = arena_text(&task->arena, bytes_of(path));
     }
     task->status = task->work(task);
@@ -130,6 +133,29 @@ enum status folders_search(struct folders *folders, const struct sources *source
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND ? STATUS_OK : status; // A message is a plain miss.
     return folders_find_pointed(folders, sources, path, err, files);
+}
+
+static enum status check_listable(struct task *task)
+{
+    DIR *folder = opendir(task->path);
+    if (!folder) {
+        enum status status = errno == ENOENT || errno == ENOTDIR ? STATUS_NOT_FOUND : STATUS_SYSTEM;
+        return FAIL(&task->err, status, "%m");
+    }
+    closedir(folder);
+    return STATUS_OK;
+}
+
+enum status folders_locate(struct folders *folders, const struct sources *sources,
+                           const struct source *source, struct error *err, char **path)
+{
+    SCOPED(task_destroy) struct task *task = task_create(folders, check_listable, source->place);
+    task->root_length = source->root_length;
+    found_files none = {0};
+    enum status status = perform(folders->looks, sources, source->place, &task, err, &none);
+    found_files_clear(&none);
+    *path = memory_copy_text(task ? task->path : source->place);
+    return status;
 }
 
 static enum status find_file(struct task *task)

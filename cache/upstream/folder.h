@@ -33,6 +33,10 @@ MUST_USE enum status folders_search(struct folders *folders, const struct source
                                     const struct source *source, const struct module_key *module,
                                     const char *extension, struct error *err, found_files *files);
 
+/** Checks that the folder can be listed. The caller frees `*path`, its spelling on disk. */
+MUST_USE enum status folders_locate(struct folders *folders, const struct sources *sources,
+                                    const struct source *source, struct error *err, char **path);
+
 /** Appends the file at exactly `path`. It fails in the same ways. */
 MUST_USE enum status folders_find_file(struct folders *folders, const struct sources *sources,
                                        const char *path, struct error *err, found_files *files);

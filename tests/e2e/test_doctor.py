@@ -172,12 +172,12 @@ def test_dead_sources_cost_one_deadline_in_all(symd: Program) -> None:
 
 
 def test_the_path_is_shown_as_understood(symd: Program, tmp_path: Path) -> None:
-    put(tmp_path / "share", GAME.store_path, PDB)
+    put(tmp_path / "share/Builds", GAME.store_path, PDB)
     put(tmp_path / "tiers", "index2.txt", b"")
     put(tmp_path / "loose", GAME.pdb_name, PDB)
     (tmp_path / "file").touch()
     (tmp_path / "symd.conf").write_text(
-        "[symbols]\npath = srv*new*file/below*S:\\;tiers;srv*loose;gone;\\\\host\\share\n"
+        "[symbols]\npath = srv*new*file/below*S:\\builds;tiers;srv*loose;gone;\\\\host\\share\n"
         f"[mounts]\nS: = {tmp_path}/share\n"
     )
     report = doctor(symd, "--config", "symd.conf")
@@ -186,7 +186,7 @@ def test_the_path_is_shown_as_understood(symd: Program, tmp_path: Path) -> None:
     assert (new["probe"]["health"], new["filled_from"]) == ("ok", [2, 3])
     assert not (tmp_path / "new").exists()
     assert "cannot be filled" in unwritable["probe"]["text"]
-    assert (share["written"], share["probe"]["text"]) == ("S:", "a store")
+    assert (share["written"], share["probe"]["text"]) == ("S:\\builds", "a store")
     assert tiers["probe"]["text"] == "a two-tier store"
     assert "without srv*" in loose["probe"]["advice"]
     assert gone["probe"]["status"] == "not_found"

@@ -45,6 +45,18 @@ def dead_share(symd: Program, *, only_for_writes: bool = False) -> Share:
     return share
 
 
+def test_doctor_names_a_dead_mount_and_a_dead_cache(symd: Program, server: SymbolServer) -> None:
+    share = dead_share(symd)
+    options = ("doctor", "-f", "json", "--symbol-path", f"S:\\builds;{server.url}")
+    folder, _, upstream = symd.run(*options, check=False).json()["sources"]
+    assert "mount" in folder["probe"]["advice"]
+    assert upstream["probe"]["health"] == "ok"
+
+    stuck = symd.run(*options, "--cache-dir", share.folder, "--deadline", "1", check=False).json()
+    assert stuck["cache"]["status"] == "unreachable"
+    assert len(stuck["sources"]) == 3
+
+
 def test_a_dead_mount_is_waited_for_once(
     symd: Program, server: SymbolServer, game: Game, tmp_path: Path
 ) -> None:
