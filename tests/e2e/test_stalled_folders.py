@@ -38,7 +38,9 @@ def dead_share(symd: Program, *, only_for_writes: bool = False) -> Share:
     macros = ["_GNU_SOURCE", f'STALL_FOLDER="{share.folder}"', f'STALL_FLAG="{share.flag}"']
     macros.append(f"STALL_WRITES={only_for_writes:d}")
     command = ["gcc", "-shared", "-fPIC", "-w", *(f"-D{macro}" for macro in macros)]
-    subprocess.run([*command, "-o", stub, ROOT / "tests/support/stall.c"], check=True, timeout=TIMEOUT)
+    subprocess.run(
+        [*command, "-o", stub, ROOT / "tests/support/stall.c"], check=True, timeout=TIMEOUT
+    )
     (symd.cwd / "symd.conf").write_text("[symbols]\nfolder_timeout = 500ms\n[mounts]\nS: = share")
     symd.env |= {"LD_PRELOAD": stub, "SYMD_CONFIG": "symd.conf"}
     symd.env["ASAN_OPTIONS"] = f"{symd.env['ASAN_OPTIONS']}:verify_asan_link_order=0"
