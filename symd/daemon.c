@@ -121,8 +121,8 @@ enum status daemon_open(const struct config *config, const struct environment *e
     only.config = config;
     tune_process();
     const char *cache_dir = config->cache_dir;
-    only.baseline = (struct baseline){config, *environment, config_sources(config, environment),
-                                      NULL};
+    only.baseline =
+        (struct baseline){config, *environment, config_sources(config, environment), NULL};
 
     int tcp = -1, local;
     if (config->listen)

@@ -18,7 +18,12 @@ struct trip {
     void (*destroy)(struct trip *trip);
 
     struct lane *lane;
-    enum { TRIP_WAITING, TRIP_RUNNING, TRIP_ENDED, TRIP_ABANDONED } state;
+    enum {
+        TRIP_WAITING,
+        TRIP_RUNNING,
+        TRIP_ENDED,
+        TRIP_ABANDONED
+    } state;
     pthread_cond_t ended;
     TAILQ_ENTRY(trip) link;
 };

@@ -124,7 +124,8 @@ static bool covers(struct bytes pattern, struct bytes name)
         return true;
     if (!is_pdb && !text_ends_with_any_case(pattern, ".pdb"))
         return false;
-    return matches(pattern_stem, name) || matches(pattern_stem, stem) || matches(pattern_stem, bare);
+    return matches(pattern_stem, name) || matches(pattern_stem, stem) ||
+           matches(pattern_stem, bare);
 }
 
 bool rules_keep_private(const struct rule *rules, const char *name)

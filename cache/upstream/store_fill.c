@@ -29,8 +29,9 @@ static enum layout layout_of(int fd)
         const char *start;
         enum layout layout;
     } marks[] = {
-        {"Microsoft C/C++", LAYOUT_PLAIN}, {"MZ", LAYOUT_PLAIN},     {"\177ELF", LAYOUT_PLAIN},
-        {"BSJB", LAYOUT_PLAIN},            {"MSCF", LAYOUT_CABINET}, {"SZDD", LAYOUT_CABINET},
+        {"Microsoft C/C++", LAYOUT_PLAIN}, {"MZ", LAYOUT_PLAIN},
+        {"\177ELF", LAYOUT_PLAIN},         {"BSJB", LAYOUT_PLAIN},
+        {"MSCF", LAYOUT_CABINET},          {"SZDD", LAYOUT_CABINET},
         {"KWAJ", LAYOUT_CABINET},          {"Microsoft MSFZ", LAYOUT_MSFZ},
     };
     uint8_t head[HEAD_SIZE];

@@ -62,7 +62,9 @@ def test_which_file_is_read(symd: Program, tmp_path: Path, configure: Configure)
 
 
 @pytest.mark.parametrize("command", ["translate", "resolve", "fold", "prefetch", "serve", "stop"])
-def test_every_command_refuses_a_bad_file(symd: Program, configure: Configure, command: str) -> None:
+def test_every_command_refuses_a_bad_file(
+    symd: Program, configure: Configure, command: str
+) -> None:
     file = configure("[symbols]\nprivat = Secret*.pdb")
     result = symd.run(command, check=False, timeout=10)
     assert result.returncode == 2
@@ -299,3 +301,28 @@ def test_a_private_ca(symd: Program, tmp_path: Path, configure: Configure) -> No
         configure(f"[symbols]\npath = {server.url}\n[downloads]\nca_file = {certificate.file}")
 
         assert ask(symd, GAME) == ("main", "")
+
+
+def test_the_size_limit_is_that_of_the_last_file_to_set_one(symd: Program, tmp_path: Path) -> None:
+    def limit_in_gib(*options: str) -> float:
+        report = symd.run("doctor", "-f", "json", *options, check=False).json()
+        return float(report["cache_limit_bytes"] / 2**30)
+
+    big = tmp_path / "big.conf"
+    big.write_text("[cache]\nmax_size = 500G")
+    assert limit_in_gib() == 20
+    assert limit_in_gib("--config", "big.conf") == 500
+    assert limit_in_gib() == 500
+    symd.run("stop")
+    assert limit_in_gib() == 500
+    big.write_text("[cache]")
+    assert limit_in_gib("--config", "big.conf") == 20
+
+
+def test_workers_follow_the_file_of_the_command_that_starts_the_daemon(
+    symd: Program, tmp_path: Path
+) -> None:
+    PDB.write(tmp_path / "game.pdb")
+    (tmp_path / "hasty.conf").write_text("[workers]\ntimeout = 0.001ms")
+
+    assert ask(symd, GAME, "--config", "hasty.conf", "--symbol-path", ".")[0] == "over_limit"

@@ -39,7 +39,7 @@ def dead_share(symd: Program, *, only_for_writes: bool = False) -> Share:
     macros.append(f"STALL_WRITES={only_for_writes:d}")
     command = ["gcc", "-shared", "-fPIC", "-w", *(f"-D{macro}" for macro in macros)]
     subprocess.run(
-        [*command, "-o", stub, ROOT / "tests/support/stall.c"], check=True, timeout=TIMEOUT
+        [*command, "-o", stub, ROOT / "tests/support/stall/stall.c"], check=True, timeout=TIMEOUT
     )
     (symd.cwd / "symd.conf").write_text("[symbols]\nfolder_timeout = 500ms\n[mounts]\nS: = share")
     symd.env |= {"LD_PRELOAD": stub, "SYMD_CONFIG": "symd.conf"}

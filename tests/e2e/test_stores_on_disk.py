@@ -14,6 +14,7 @@ from support.frames import resolve
 from support.game import GAME, pdb_of
 from support.msf_writer import msfz_bytes
 from support.program import TIMEOUT, Program
+from support.symbol_server import SymbolServer
 
 PDB = pdb_of(GAME, "main")
 KEY = f"game.pdb/{GAME.debug_id}"
@@ -189,3 +190,12 @@ def test_a_pointer_that_is_not_followed(
 
     assert result.returncode == 3
     assert complaint in result.stderr
+
+
+@pytest.mark.parametrize(("target", "is_followed"), [("BUILD 7", True), ("out", False)])
+def test_a_servers_pointer_obeys_the_same_rules(
+    symd: Program, server: SymbolServer, pointer: Path, target: str, is_followed: bool
+) -> None:
+    server.publish(f"{KEY}/{pointer.name}", f"PATH:\\\\ci\\drops\\{target}\\game.pdb".encode())
+
+    assert (ask(symd, GAME, "--symbol-path", server.url)[0] == "main") == is_followed

@@ -1,10 +1,14 @@
 """Where the symbol path leads, and which stores are filled on the way."""
 
+import json
+import re
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from support.daemon import ask, wait_until
+from support.etl import Module
 from support.game import GAME, pdb_of
 from support.program import Program
 from support.symbol_server import SymbolServer
@@ -103,3 +107,66 @@ def test_a_windows_folder_is_skipped_with_a_note(symd: Program, folder: str) -> 
     assert answer == "not_found"
     assert f"skipped {folder} in the symbol path" in warnings
     assert "no symbol path is set" not in warnings
+
+
+def moved_here(text: str, folder: Path, server: SymbolServer) -> str:
+    """A path of the corpus with every URL turned into the server's, and every folder into ours."""
+    text = re.sub(r"(^|[;* ])(?=/)", rf"\1{folder}", text).replace("../out", "out")
+    return re.sub(r'(?i)https?://[^;*" ]+', server.url, text)
+
+
+def expected_place(store: Any, folder: Path, server: SymbolServer, home: object) -> str | None:
+    value = store.get("value", "")
+    if store["type"] == "drive":
+        return f"{folder}/{value[0].upper()}{value[2:]}".replace("\\", "/")
+    if store["type"] == "unc":
+        return f"{folder}/{value[2:]}".replace("\\", "/")
+    if store["type"] == "dir":
+        return str(folder / moved_here(value, folder, server).replace("~", str(home)))
+    return server.url if store["type"] == "url" else None
+
+
+def test_every_path_of_the_corpus_leads_to_its_last_place(
+    symd: Program, server: SymbolServer, tmp_path: Path, corpus: Path
+) -> None:
+    mounts = [f"{drive}: = {drive}" for drive in "CD"]
+    mounts += [f"\\\\{host} = {host}" for host in ("builds", "host", "office")]
+    (tmp_path / "symd.conf").write_text("\n".join(["[mounts]", *mounts]))
+    symd.env["SYMD_CONFIG"] = "symd.conf"
+    cases = json.loads((corpus / "symbol-paths.json").read_text())["cases"]
+    for nth, case in enumerate(cases):
+        if case["input"] == "srv*":  # It stands for a real server.
+            continue
+        for name, key in (("_NT_SYMBOL_PATH", "input"), ("_NT_ALT_SYMBOL_PATH", "alt")):
+            symd.env[name] = moved_here(case.get(key, ""), tmp_path, server)
+        stores = [s for part in case["elements"] for s in part.get("stores") or [part["store"]]]
+        places = [expected_place(s, tmp_path, server, symd.env["HOME"]) for s in stores]
+        report = symd.run("doctor", "--offline", "-f", "json", check=False).json()
+        understood = [source["place"] for source in report["sources"]]
+        assert [str(p).lower() for p in understood] == [str(p).lower() for p in places], case
+
+        last = next((place for place in reversed(places) if place), None)
+        if not last or case["elements"][0]["kind"] == "debuginfod":
+            continue
+        module = Module.named(f"case{nth}.dll")
+        if last == server.url:
+            server.publish(module.store_path, pdb_of(module, "main").to_bytes())
+        else:
+            pdb_of(module, "main").write(Path(last, module.store_path))
+        answer, warnings = ask(symd, module)
+        assert (answer, bool(warnings)) == ("main", bool(case["warnings"])), case
+
+
+def test_debuginfod_servers_come_last_and_yield_to_the_option(
+    symd: Program, server: SymbolServer
+) -> None:
+    def sources(*options: str) -> list[tuple[str, str]]:
+        report = symd.run("doctor", "--offline", "-f", "json", *options, check=False).json()
+        return [(source["kind"], source["place"]) for source in report["sources"]]
+
+    both = [("debuginfod", f"{server.url}/a"), ("debuginfod", f"{server.url}/b")]
+    symd.env["DEBUGINFOD_URLS"] = f" ima:ignore {server.url}/a/  {server.url}/b\n"
+    assert sources()[-3:] == [("server", server.url), *both]
+    assert sources("--symbol-path", "/pdbs") == [("folder", "/pdbs")]
+    del symd.env["_NT_SYMBOL_PATH"]
+    assert sources() == both
