@@ -134,6 +134,9 @@ static enum status start_section(struct reading *reading, const char *text, stru
 static enum status check_value(const char *value, config_value_reader *read, struct error *err)
 {
     bool is_symbol_path = read == config_value_symbol_path;
+    // Text pasted from a web page has them, and they look like spaces.
+    if (strstr(value, "\xc2\xa0"))
+        return FAIL(err, STATUS_USAGE, "the value has a no-break space in it; type a plain one");
     if (read == config_value_patterns && strchr(value, ';'))
         return FAIL(err, STATUS_USAGE,
                     "put commas between patterns, and a comment on its own line");

@@ -92,6 +92,7 @@ def test_every_command_refuses_a_bad_file(
         ("[symbols]\nprivate = a*.pdb;b*.pdb", ":2: private: put commas between patterns"),
         ("[symbols]\nprivate = 'a*.pdb'", ":2: private: write the value without quotes"),
         ("[symbols]\nprivate = C:\\a\\*.pdb", ":2: private: 'C:\\a\\*.pdb' has a folder in it"),
+        ("[symbols]\nprivate =\xa0a*.pdb", ":2: private: the value has a no-break space"),
         ("[mounts]\n/mnt/d = D:\\", ":2: write a mount like"),
         ("[mounts]\nD:\\ = E:\\", ":2: 'E:\\' is a Windows path"),
         ("[mounts]\nD: = /a\nd:\\ = /b", ":3: d: is in this file twice"),
