@@ -1,6 +1,7 @@
 #include "cache/upstream/sources.h"
 
 #include "base/text.h"
+#include "cache/upstream/known_servers.h"
 #include "cache/upstream/logins.h"
 
 // Returns whether the place is on this machine.
@@ -75,6 +76,7 @@ static void add_item(struct sources *sources, enum environment_item item,
                      void (*parse)(struct symbol_path *path, const char *text))
 {
     size_t first = sources->path.elements.count;
+    known_servers_check(&sources->path, sources->environment.items[item]);
     parse(&sources->path, sources->environment.items[item]);
     for (size_t i = first; i < sources->path.elements.count; i++)
         add_element(sources, &sources->path.elements.items[i], item);

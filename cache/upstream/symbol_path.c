@@ -2,7 +2,6 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
-#include "cache/upstream/known_servers.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
@@ -258,7 +257,6 @@ static void parse_element(struct parser *parser, struct bytes text)
 
 void symbol_path_parse(struct symbol_path *path, const char *text)
 {
-    known_servers_check(path, text);
     struct cursor rest = cursor_over(bytes_of(text));
     // As from $(cat FILE), where a Windows editor saved the file.
     if (bytes_start_with(bytes_of(text), bytes_of("\xef\xbb\xbf")))
@@ -274,7 +272,6 @@ void symbol_path_parse(struct symbol_path *path, const char *text)
 
 void symbol_path_parse_debuginfod(struct symbol_path *path, const char *text)
 {
-    known_servers_check(path, text);
     static const char separators[] = " \t\r\n;,\"";
     struct parser parser = {.path = path, .end = (const uint8_t *)text + strlen(text)};
     while (*(text += strspn(text, separators))) {
