@@ -10,7 +10,12 @@
 
 struct downloader;
 
-enum download_phase { DOWNLOAD_QUEUED, DOWNLOAD_ASKING, DOWNLOAD_RECEIVING, DOWNLOAD_RESTING };
+enum download_phase {
+    DOWNLOAD_QUEUED,
+    DOWNLOAD_ASKING,
+    DOWNLOAD_RECEIVING,
+    DOWNLOAD_RESTING
+};
 
 struct download {
     // The caller sets these, and keeps what they point to alive.

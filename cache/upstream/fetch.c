@@ -48,8 +48,10 @@ struct fetch *fetch_create(struct download *download, struct server *server, CUR
                                         .module = download->module,
                                         .is_probe = download->is_probe,
                                         .started_at = monotonic_now()};
-    struct transfer transfer = {
-        .sources = download->sources, .source = download->source, .multi = multi, .body = BODY_NONE};
+    struct transfer transfer = {.sources = download->sources,
+                                .source = download->source,
+                                .multi = multi,
+                                .body = BODY_NONE};
     fetch->marker.transfer = transfer;
     for (size_t i = 0; i < LAYOUT_COUNT; i++) {
         transfer.scratch = i == LAYOUT_POINTER ? NULL : download->scratch;
@@ -164,7 +166,8 @@ static void begin_second_round(struct fetch *fetch)
 {
     fetch->has_asked_all = true;
     ask_up_to(fetch, LAYOUT_COUNT - 1);
-    if (!knows_tiers(fetch) && !fetch->server->is_asked_for_tiers && fetch->marker.state == RETRY_UNASKED)
+    if (!knows_tiers(fetch) && !fetch->server->is_asked_for_tiers &&
+        fetch->marker.state == RETRY_UNASKED)
         ask_for_tiers(fetch);
 }
 

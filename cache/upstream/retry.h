@@ -3,7 +3,12 @@
 
 #include "cache/upstream/health.h"
 
-enum retry_state { RETRY_UNASKED, RETRY_RESTING, RETRY_RUNNING, RETRY_DONE };
+enum retry_state {
+    RETRY_UNASKED,
+    RETRY_RESTING,
+    RETRY_RUNNING,
+    RETRY_DONE
+};
 
 /** The caller sets its part of the transfer, and zeroes the rest. */
 struct retry {

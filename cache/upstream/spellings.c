@@ -105,7 +105,8 @@ struct spellings spellings_of(const struct module_key *module, enum source_kind 
     struct spellings spellings = {0};
     if (kind == SOURCE_DEBUGINFOD) {
         spellings.paths[LAYOUT_PLAIN] = memory_printf("buildid/%s/debuginfo", module->id.text);
-        spellings.paths[LAYOUT_EXECUTABLE] = memory_printf("buildid/%s/executable", module->id.text);
+        spellings.paths[LAYOUT_EXECUTABLE] =
+            memory_printf("buildid/%s/executable", module->id.text);
     } else if (module->id.kind == DEBUG_ID_ELF) {
         add_elf_paths(&arena, module, spellings.paths);
     } else {

@@ -20,7 +20,8 @@ enum layout {
 };
 
 struct spellings {
-    char *paths[LAYOUT_COUNT]; // Percent-encoded. NULL where a layout adds nothing; never the first.
+    char
+        *paths[LAYOUT_COUNT]; // Percent-encoded. NULL where a layout adds nothing; never the first.
 };
 
 struct spellings spellings_of(const struct module_key *module, enum source_kind kind,

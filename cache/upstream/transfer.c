@@ -313,7 +313,8 @@ void transfer_on_done(struct transfer *transfer, CURLcode result)
     transfer->code = info_number(transfer, CURLINFO_RESPONSE_CODE);
     if (transfer->status == SYMBOLS_PENDING)
         judge(transfer, result, location);
-    char *next = location && transfer->status == SYMBOLS_PENDING ? memory_copy_text(location) : NULL;
+    char *next =
+        location && transfer->status == SYMBOLS_PENDING ? memory_copy_text(location) : NULL;
     close_request(transfer);
     if (next)
         open_request(transfer, next);

@@ -71,14 +71,17 @@ def test_a_proxy_login(symd: Program, upstream: SymbolServer) -> None:
     with Proxy("ann:right") as proxy:
         answer, warnings = ask(symd, GAME, env={"all_proxy": f"http://ann:hunter2@{proxy.address}"})
         assert (answer, len(proxy.requests)) == ("denied", 1)
-        assert "the proxy wants a login (HTTP 407)" in warnings and "hunter2" not in warnings
+        assert "the proxy wants a login (HTTP 407)" in warnings
+        assert "hunter2" not in warnings
 
         assert ask(symd, GAME, env={"all_proxy": f"http://ann:right@{proxy.address}"})[0] == "main"
     assert "proxy-authorization" not in upstream.requests[0].headers
 
 
 @pytest.mark.parametrize("code", [200, 203, 302])
-def test_a_login_page_gives_way_to_a_token(symd: Program, upstream: SymbolServer, code: int) -> None:
+def test_a_login_page_gives_way_to_a_token(
+    symd: Program, upstream: SymbolServer, code: int
+) -> None:
     def guard(exchange: Exchange) -> None:
         if exchange.headers["Authorization"] == "Bearer hunter2":
             healthy(exchange)
@@ -115,7 +118,8 @@ def test_a_token_stays_with_its_origin(
     assert [request.headers["authorization"] for request in upstream.requests] == [header] * 2
     assert "authorization" not in storage.requests[0].headers
     files: list[Path] = [path for path in symd.cache_dir.rglob("*") if path.is_file()]
-    assert files and not any(b"hunter2" in path.read_bytes() for path in files)
+    assert files
+    assert not any(b"hunter2" in path.read_bytes() for path in files)
 
 
 def test_secrets_in_the_url_do_not_follow_a_redirect_without_a_scheme(

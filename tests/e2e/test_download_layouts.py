@@ -97,7 +97,8 @@ def test_the_url_is_kept_as_typed(symd: Program, upstream: SymbolServer) -> None
 
     assert len(upstream.requests) == 8
     for request in upstream.requests:
-        assert request.target.startswith("/symbols/AbC/") and "//" not in request.target
+        assert request.target.startswith("/symbols/AbC/")
+        assert "//" not in request.target
         assert request.target.endswith("?Sig=X")
 
 
@@ -262,3 +263,11 @@ def test_the_real_debuginfod_server(symd: Program, program: tuple[Path, str, int
             assert function_at(symd, BUILD_ID, 0x1000) == "not_found"
         finally:
             daemon.kill()
+
+
+def test_a_miss_is_one_round_in_all(symd: Program, upstream: SymbolServer) -> None:
+    for _ in range(2):
+        assert [ask(symd, GAME)[0] for _ in range(2)] == ["not_found"] * 2
+        symd.run("stop")
+
+    assert len(upstream.keys) == len(set(upstream.keys)) == 8
