@@ -1,10 +1,12 @@
 #include "base/process.h"
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -12,6 +14,7 @@
 #include <unistd.h>
 
 #define OUTPUT_LIMIT (4 * KIB)
+#define LOOKS_PER_STALL 5
 
 typedef VECTOR(const char *) setting_list;
 
@@ -83,6 +86,44 @@ static bool read_to_end(int fd, struct deadline deadline, struct buffer *output)
     return false;
 }
 
+// Changes when any process of the session uses the processor, faults in a page or reads.
+static uint64_t activity_of(pid_t session)
+{
+    uint64_t digest = 0;
+    glob_t found = {0};
+    glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < 2 * found.gl_pathc; i++) {
+        const char *folder = found.gl_pathv[i / 2];
+        if (getsid((pid_t)strtol(folder + strlen("/proc/"), NULL, 10)) != session)
+            continue;
+        AUTO_FREE char *path = memory_printf("%s/%s", folder, i % 2 ? "io" : "stat");
+        AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+        uint8_t text[KIB];
+        ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof(text));
+        for (ssize_t at = 0; at < size; at++)
+            digest = map_mix(digest ^ text[at]);
+    }
+    globfree(&found);
+    return digest;
+}
+
+static enum status read_while_active(const struct process_spec *spec, pid_t pid, int fd,
+                                     struct deadline deadline, struct buffer *output)
+{
+    uint64_t activity = 0;
+    for (int idle_looks = 0; idle_looks < LOOKS_PER_STALL;) {
+        int64_t wait = MIN(spec->stall_time / LOOKS_PER_STALL ?: INT64_MAX, deadline_left(deadline));
+        if (read_to_end(fd, deadline_in(wait), output))
+            return STATUS_OK;
+        if (deadline_passed(deadline))
+            return STATUS_TIMED_OUT;
+        uint64_t before = activity;
+        activity = activity_of(pid);
+        idle_looks = activity != 0 && activity == before ? idle_looks + 1 : 0;
+    }
+    return STATUS_SYSTEM;
+}
+
 // Its output closes a moment before a process can be reaped.
 static bool reap(pid_t pid, struct deadline deadline, int *wait_status)
 {
@@ -127,8 +168,12 @@ enum status process_run(const struct process_spec *spec, struct deadline deadlin
     TRY(status);
 
     *wait_status = 0;
-    if (read_to_end(reading, deadline, output) && reap(pid, deadline, wait_status))
+    status = read_while_active(spec, pid, reading, deadline, output);
+    if (status == STATUS_OK && reap(pid, deadline, wait_status))
         return STATUS_OK;
     abandon(pid);
+    if (status == STATUS_SYSTEM)
+        return FAIL(err, status, "reading it made no progress for %g s; its disk or share may have stalled",
+                    duration_seconds(spec->stall_time));
     return FAIL(err, STATUS_TIMED_OUT, "%s did not finish in time", spec->program);
 }

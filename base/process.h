@@ -14,12 +14,14 @@ struct process_spec {
     const char *setting; // One more "NAME=value" for its environment, or NULL.
     int passed_fd;       // Or -1.
     bool shares_stderr;
+    int64_t stall_time; // If set, how long it and its children may neither compute nor read.
 };
 
 /**
  * Runs the program to its end and gathers the first few KiB of its standard output.
  *
- * At the deadline it is killed, with STATUS_TIMED_OUT. No zombie is left either way.
+ * At the deadline it is killed, with STATUS_TIMED_OUT; on a stall, with STATUS_SYSTEM. No zombie is
+ * left either way.
  */
 MUST_USE enum status process_run(const struct process_spec *spec, struct deadline deadline,
                                  struct error *err, struct buffer *output, int *wait_status);

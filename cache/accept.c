@@ -60,6 +60,8 @@ static void record(const struct change *change, const char *origin)
     uint64_t old_size = catalogue_get_entry(catalogue, name.text, &entry) ? entry.size : 0;
     if (origin || !*entry.origin)
         snprintf(entry.origin, sizeof(entry.origin), "%s", origin ?: change->kept.origin);
+    if (origin || !*entry.name)
+        snprintf(entry.name, sizeof(entry.name), "%s", change->module->name);
     entry.size = size_of(change->entry.file) + size_of(change->entry.index);
     entry.quality = change->index ? quality_of(change->index) : change->kept.quality;
     entry.hold = entry_hold(&change->entry);
@@ -73,6 +75,7 @@ static void note_file(struct change *change, enum symbol_quality quality, bool i
 {
     struct kept_file kept = {.exists = true, .quality = quality, .is_measured = is_measured};
     snprintf(kept.origin, sizeof(kept.origin), "%s", origin ?: change->kept.origin);
+    snprintf(kept.name, sizeof(kept.name), "%s", change->module->name);
     change->kept = kept;
     entry_write_note(&change->entry, change->cache->scratch, &kept);
 }
@@ -131,7 +134,8 @@ static enum status take_offer(struct change *change, const struct cache_offer *o
                                                                        : CACHE_HAS_ALREADY;
     if (offer->hold != HOLD_NONE && (offer->file || kept->exists))
         TRY(entry_set_hold(&change->entry, offer->hold, err));
-    if (offer->file && wants_file(change, offer, quality)) {
+    bool takes_file = offer->file && wants_file(change, offer, quality);
+    if (takes_file) {
         effect = !kept->exists ? CACHE_TOOK : quality > kept->quality ? CACHE_REPLACED : effect;
         TRY(take_file(change, offer, quality, err));
     } else if (!offer->origin && kept->exists && !kept->is_measured) {
@@ -143,7 +147,7 @@ static enum status take_offer(struct change *change, const struct cache_offer *o
         cached_index_release(&change->index);
         change->index = cached_index_retain(fresh);
     }
-    record(change, takes_index ? offer->origin : NULL);
+    record(change, takes_index || takes_file ? offer->origin : NULL);
     if (offer->effect)
         *offer->effect = effect;
     return STATUS_OK;

@@ -1,6 +1,7 @@
 #include "cache/catalogue.h"
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "cache/database.h"
 
@@ -170,6 +171,7 @@ static struct database_change verdict_record(const struct module_key *module, st
 
 static bool decode_verdict(struct cursor in, struct verdict *verdict)
 {
+    cursor_string(&in); // The name by which the module was asked for.
     uint8_t status = cursor_u8(&in);
     verdict->status = (enum symbol_status)status;
     verdict->quality = (enum symbol_quality)cursor_u8(&in);
@@ -184,6 +186,7 @@ void catalogue_put(struct catalogue *catalogue, const struct module_key *module,
                    struct cache_key key, const struct verdict *verdict)
 {
     struct database_change record = verdict_record(module, key);
+    buffer_add(&record.value, module->name, strlen(module->name) + 1);
     buffer_add_u8(&record.value, (uint8_t)verdict->status);
     buffer_add_u8(&record.value, (uint8_t)verdict->quality);
     buffer_add_u64(&record.value, (uint64_t)verdict->time);
@@ -210,8 +213,10 @@ static void select_verdict(void *context, struct bytes key, struct bytes value)
 {
     struct selection *selection = context;
     struct verdict verdict;
-    if ((decode_verdict(cursor_over(value), &verdict) && verdict.time >= selection->before) ||
-        (selection->is_meant && !selection->is_meant(selection->context, (char *)key.data + 1)))
+    const char *name = (char *)value.data;
+    const char *id = (char *)text_base_name(bytes_of((char *)key.data)).data;
+    if (decode_verdict(cursor_over(value), &verdict) && (verdict.time >= selection->before ||
+        (selection->is_meant && !selection->is_meant(selection->context, name, id))))
         return;
     struct database_change erasure = {0};
     buffer_add(&erasure.key, key.data, key.size);
@@ -272,7 +277,8 @@ bool catalogue_get_entry(struct catalogue *catalogue, const char *name,
     entry->size = cursor_u64(&in);
     entry->quality = (enum symbol_quality)cursor_u8(&in);
     entry->hold = (enum cache_hold)cursor_u8(&in);
-    struct bytes origin = cursor_rest(&in);
+    struct bytes given = cursor_string(&in), origin = cursor_rest(&in);
+    snprintf(entry->name, sizeof(entry->name), "%.*s", (int)given.size, (char *)given.data);
     snprintf(entry->origin, sizeof(entry->origin), "%.*s", (int)origin.size, (char *)origin.data);
     return !in.overrun;
 }
@@ -284,6 +290,7 @@ void catalogue_put_entry(struct catalogue *catalogue, const char *name,
     buffer_add_u64(&record.value, entry->size);
     buffer_add_u8(&record.value, (uint8_t)entry->quality);
     buffer_add_u8(&record.value, (uint8_t)entry->hold);
+    buffer_add(&record.value, entry->name, strlen(entry->name) + 1);
     buffer_add_text(&record.value, entry->origin);
     store(catalogue, record);
 }

@@ -32,6 +32,7 @@ struct catalogue_entry {
     uint64_t size;
     enum symbol_quality quality;
     enum cache_hold hold;
+    char name[NAME_MAX + 1];  // As it was given, which an ELF file's place does not tell.
     char origin[ORIGIN_SIZE]; // Empty if it is not known.
 };
 
@@ -54,8 +55,7 @@ MUST_USE bool catalogue_get(struct catalogue *catalogue, const struct module_key
 void catalogue_put(struct catalogue *catalogue, const struct module_key *module,
                    struct cache_key key, const struct verdict *verdict);
 
-/** Whether the module with this cache name is meant. */
-typedef bool catalogue_filter(void *context, const char *name);
+typedef bool catalogue_filter(void *context, const char *name, const char *id);
 
 /** These three see only what has been flushed. They return the number of verdicts. */
 size_t catalogue_forget(struct catalogue *catalogue, const struct module_key *module);

@@ -45,7 +45,7 @@ struct note {
     uint64_t size;
     struct timespec modified;
     uint32_t quality, measured_by, unreadable_by; // The last two are index versions, or 0.
-    char origin[ORIGIN_SIZE];
+    char name[NAME_MAX + 1], origin[ORIGIN_SIZE];
 };
 
 static struct cache_key seal_of(const struct note *note)
@@ -77,11 +77,11 @@ struct kept_file entry_read(const struct entry *entry, enum symbol_quality presu
     if (!read_note(entry->note, &note))
         return kept;
     kept.was_cut = note.size != kept.size;
+    snprintf(kept.name, sizeof(kept.name), "%.*s", NAME_MAX, note.name);
     snprintf(kept.origin, sizeof(kept.origin), "%.*s", ORIGIN_SIZE - 1, note.origin);
     if (kept.was_cut || note.modified.tv_sec != facts.st_mtim.tv_sec ||
         note.modified.tv_nsec != facts.st_mtim.tv_nsec)
         return kept;
-    kept.is_noted = true;
     kept.quality = note.quality;
     kept.is_measured = note.measured_by == INDEX_VERSION;
     kept.is_unreadable = note.unreadable_by == INDEX_VERSION;
@@ -100,6 +100,7 @@ void entry_write_note(const struct entry *entry, const char *scratch, const stru
     note.quality = kept->quality;
     note.measured_by = kept->is_measured ? INDEX_VERSION : 0;
     note.unreadable_by = kept->is_unreadable ? INDEX_VERSION : 0;
+    snprintf(note.name, sizeof(note.name), "%s", kept->name);
     snprintf(note.origin, sizeof(note.origin), "%s", kept->origin);
     note.seal = seal_of(&note);
     struct error ignored;

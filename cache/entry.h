@@ -21,13 +21,12 @@ void entry_deinit(struct entry *entry);
 /** What is known about a kept file. */
 struct kept_file {
     bool exists;
-    bool is_noted;      // If not, the fields below the size are guesses.
     bool was_cut;       // It has another size than when it was noted.
     uint64_t size;
     enum symbol_quality quality;
     bool is_measured;   // This version's reader found that quality in it.
     bool is_unreadable; // For this version's reader.
-    char origin[ORIGIN_SIZE];
+    char name[NAME_MAX + 1], origin[ORIGIN_SIZE];
 };
 
 /** A file without a note is taken to be of the quality `presumed`. */

@@ -141,26 +141,33 @@ static enum status load(const char *path, struct error *err, struct cached_index
     return index_open(contents, err, &(*index)->reader);
 }
 
-struct cached_index *indexes_get(struct indexes *indexes, const char *path)
+enum status indexes_load(struct indexes *indexes, const char *path, struct error *err,
+                         struct cached_index **index)
 {
     struct stat facts;
     if (stat(path, &facts) != 0)
-        return NULL;
-    struct cached_index *index = find_unchanged(indexes, path, &facts);
-    if (index)
-        return index;
+        return FAIL(err, STATUS_NOT_FOUND, "there is no index");
+    *index = find_unchanged(indexes, path, &facts);
+    if (*index)
+        return STATUS_OK;
 
-    struct error ignored;
-    enum status status = load(path, &ignored, &index);
+    enum status status = load(path, err, index);
     if (status != STATUS_OK) {
         if (status != STATUS_SYSTEM && status != STATUS_NOT_FOUND)
             unlink(path);
-        cached_index_release(&index);
-        return NULL;
+        cached_index_release(index);
+        return status;
     }
-    cache_key_add_stamp(&index->stamp, &facts);
-    keep(indexes, index);
-    return index;
+    cache_key_add_stamp(&(*index)->stamp, &facts);
+    keep(indexes, *index);
+    return STATUS_OK;
+}
+
+struct cached_index *indexes_get(struct indexes *indexes, const char *path)
+{
+    struct error ignored;
+    struct cached_index *index = NULL;
+    return indexes_load(indexes, path, &ignored, &index) == STATUS_OK ? index : NULL;
 }
 
 enum status indexes_seal(struct tempfile *file, const char *path, struct error *err,
@@ -183,6 +190,20 @@ enum status indexes_publish(struct indexes *indexes, struct cached_index *index,
         keep(indexes, index);
     }
     return STATUS_OK;
+}
+
+enum symbol_quality indexes_peek_quality(int fd, bool is_sealed)
+{
+    struct error ignored;
+    SCOPED(file_unmap) struct bytes file = {0};
+    struct index *index;
+    if (file_map(fd, &ignored, &file) != STATUS_OK || file.size < SEAL_SIZE ||
+        index_open((struct bytes){file.data, file.size - (is_sealed ? SEAL_SIZE : 0)}, &ignored,
+                   &index) != STATUS_OK)
+        return QUALITY_NONE;
+    enum symbol_quality quality = index_quality(index);
+    index_close(&index);
+    return quality;
 }
 
 static bool is_in_place(const struct cached_index *index)

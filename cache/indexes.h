@@ -18,6 +18,10 @@ struct indexes *indexes_create(void);
 /** The index at `path`, or NULL. A damaged file is removed. */
 struct cached_index *indexes_get(struct indexes *indexes, const char *path);
 
+/** The same, with the reason. */
+MUST_USE enum status indexes_load(struct indexes *indexes, const char *path, struct error *err,
+ struct cached_index **index);
+
 /** Checks what a worker wrote to `file`, and seals it for `path`. Release `*index` either way. */
 MUST_USE enum status indexes_seal(struct tempfile *file, const char *path, struct error *err,
                                   struct cached_index **index);
@@ -25,6 +29,9 @@ MUST_USE enum status indexes_seal(struct tempfile *file, const char *path, struc
 /** Moves the sealed file to `path`. */
 MUST_USE enum status indexes_publish(struct indexes *indexes, struct cached_index *index,
                                      struct tempfile *file, const char *path, struct error *err);
+
+/** What the open index file says of itself, unchecked; or QUALITY_NONE. */
+enum symbol_quality indexes_peek_quality(int fd, bool is_sealed);
 
 /** Unmaps those whose file was removed or replaced, which gives their disk space back. */
 void indexes_close_removed(struct indexes *indexes);

@@ -179,24 +179,34 @@ static void merge_parts(struct survey *survey)
     survey->items.count = count;
 }
 
+// Its seal is not checked, since that would mean reading all of every index.
+static enum symbol_quality quality_claimed_by(const char *index)
+{
+    struct error ignored;
+    AUTO_CLOSE int fd = -1;
+    uint64_t size;
+    return file_open_regular(index, &ignored, &fd, &size) == STATUS_OK
+               ? indexes_peek_quality(fd, true)
+               : QUALITY_NONE;
+}
+
 static void describe_module(struct cache *cache, struct survey_item *item)
 {
     struct catalogue_entry *facts = &item->facts, recorded;
     bool is_recorded = catalogue_get_entry(cache->catalogue, item->name, &recorded);
     SCOPED(entry_deinit) struct entry entry = entry_of(cache->root, &item->module);
     uint64_t size = facts->size;
-    enum cache_hold hold = entry_hold(&entry);
+    enum cache_hold hold = item->has_file ? entry_hold(&entry) : HOLD_NONE;
     if (is_recorded && recorded.size == size && recorded.hold == hold) {
         *facts = recorded;
         return;
     }
     struct kept_file kept = entry_read(&entry, QUALITY_NONE);
-    SCOPED(cached_index_release)
-    struct cached_index *index = indexes_get(cache->indexes, entry.index);
     facts->hold = hold;
-    facts->quality = index ? index_quality(cached_index_reader(index)) : kept.quality;
+    facts->quality = MAX(quality_claimed_by(entry.index), kept.quality);
     snprintf(facts->origin, sizeof(facts->origin), "%s",
              *recorded.origin ? recorded.origin : kept.origin);
+    snprintf(facts->name, sizeof(facts->name), "%s", *recorded.name ? recorded.name : *kept.name ? kept.name : item->module.name);
     // A change that came after the walk has been recorded by whoever made it.
     struct catalogue_entry now;
     if (size > 0 && catalogue_get_entry(cache->catalogue, item->name, &now) == is_recorded &&
@@ -211,8 +221,10 @@ static void describe(struct cache *cache, struct survey_item *item)
         return;
     int64_t last_use = catalogue_last_use(cache->catalogue, item->name);
     item->last_use = MAX(item->last_use, last_use);
-    if (item->kind == ITEM_MODULE)
-        describe_module(cache, item);
+    if (item->kind != ITEM_MODULE)
+        return;
+    describe_module(cache, item);
+    memcpy(item->module.name, item->facts.name, sizeof(item->module.name));
 }
 
 void survey_take(struct cache *cache, struct survey *survey)

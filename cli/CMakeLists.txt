@@ -3,6 +3,9 @@ symd_layer(cli
     add.c
     addresses.c
     announcer.c
+    cache.c
+    cache_format.c
+    cache_names.c
     doctor.c
     doctor_format.c
     doctor_module.c

@@ -13,6 +13,7 @@ int cli_resolve(int argc, char **argv);
 int cli_fold(int argc, char **argv);
 int cli_prefetch(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
+int cli_cache(int argc, char **argv);
 int cli_add(int argc, char **argv);
 int cli_serve(int argc, char **argv);
 int cli_stop(int argc, char **argv);

@@ -16,6 +16,7 @@ static const struct command {
     {"prefetch", cli_prefetch, "Download and pin symbols, to work offline"},
     {"doctor", cli_doctor, "Say why symbols are slow or missing"},
     {"add", cli_add, "Put symbol files, folders or bundles into the cache for good"},
+    {"cache", cli_cache, "Show, check and tidy the cache"},
     {"serve", cli_serve, "Run the daemon in the foreground"},
     {"stop", cli_stop, "Stop your daemon"},
     {"daemon", cli_daemon, NULL},

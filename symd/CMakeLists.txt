@@ -30,6 +30,7 @@ symd_layer(symd
     trail.c
     size_limit.c
     unpack.c
+    verify.c
     worker.c
     workers.c
   USES cache objfile pdb stacks wire

@@ -1,6 +1,7 @@
 #include "symd/add.h"
 
 #include "base/text.h"
+#include "symd/verify.h"
 
 static struct bytes take_last_part(struct bytes *path)
 {
@@ -59,40 +60,6 @@ static bool choose_name(const struct add_item *item, const char *own_name,
                                                  : set_name(module, file, "");
 }
 
-static enum symbol_quality quality_in(int index_fd)
-{
-    struct error ignored;
-    SCOPED(file_unmap) struct bytes bytes = {0};
-    struct index *index;
-    if (file_map(index_fd, &ignored, &bytes) != STATUS_OK ||
-        index_open(bytes, &ignored, &index) != STATUS_OK)
-        return QUALITY_NONE;
-    enum symbol_quality quality = index_quality(index);
-    index_close(&index);
-    return quality;
-}
-
-// A file that came without a note would turn away all but the best, so its quality is found first.
-static void measure_kept_file(struct cache *cache, struct workers *workers,
-                              const struct module_key *module)
-{
-    AUTO_FREE char *path = cache_file_path(cache, module);
-    struct stat facts;
-    if (stat(path, &facts) != 0 || cache_knows_quality(cache, module))
-        return;
-    struct error err;
-    SCOPED(tempfile_discard) struct tempfile index = TEMPFILE_NONE;
-    SCOPED(cached_index_release) struct cached_index *taken = NULL;
-    struct worker_input input = {path, "", &module->id, (uint64_t)facts.st_size};
-    if (tempfile_open(cache->scratch, &err, &index) != STATUS_OK)
-        return;
-    enum symbol_status status = workers_run(workers, &input, index.fd, &err);
-    if (status == SYMBOLS_FOUND)
-        (void)!cache_accept(cache, &(struct cache_offer){module, .index = &index}, &err, &taken);
-    else if (status == SYMBOLS_MALFORMED || status == SYMBOLS_MISMATCHED)
-        cache_reject_file(cache, module, &facts);
-}
-
 static enum add_state add(struct add_item *item, struct cache *cache, struct workers *workers,
                           struct error *err)
 {
@@ -110,8 +77,10 @@ static enum add_state add(struct add_item *item, struct cache *cache, struct wor
     item->module.id = identity.id;
     if (!choose_name(item, identity.name, &item->module))
         return FAIL(err, ADD_BAD, "its name cannot be a module's");
-    item->quality = quality_in(index.fd);
-    measure_kept_file(cache, workers, &item->module);
+    item->quality = indexes_peek_quality(index.fd, false);
+    // A kept file of unknown quality would turn away all but the best.
+    if (!cache_knows_quality(cache, &item->module))
+        verify_file(cache, workers, &item->module, false, err);
 
     AUTO_FREE char *origin =
         memory_printf("%s%s%s", item->member, *item->member ? " in " : "", item->path);

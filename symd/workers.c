@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #define BASE_MEMORY (32 * MIB)
+#define STALL_TIME (15 * SECOND)
 
 struct workers {
     struct worker_limits limits;
@@ -80,6 +81,7 @@ static enum symbol_status run(struct workers *workers, const struct worker_input
         .setting = workers->scratch_setting,
         .passed_fd = fd,
         .shares_stderr = true,
+        .stall_time = STALL_TIME,
     };
     uint64_t memory = MIN(BASE_MEMORY + 2 * input->size, workers->limits.memory);
     SCOPED(buffer_deinit) struct buffer report = {0};
