@@ -157,3 +157,13 @@ struct bytes text_fit(struct bytes text, size_t columns)
     }
     return (struct bytes){text.data, at};
 }
+
+void text_add_size(struct buffer *out, uint64_t size)
+{
+    if (size < MIB)
+        buffer_printf(out, "%.0f KiB", (double)size / (double)KIB);
+    else if (size < GIB)
+        buffer_printf(out, "%.1f MiB", (double)size / (double)MIB);
+    else
+        buffer_printf(out, "%.1f GiB", (double)size / (double)GIB);
+}

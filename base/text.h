@@ -33,6 +33,9 @@ void text_add_lower(struct buffer *out, struct bytes text);
  */
 void text_add_clean(struct buffer *out, struct bytes text);
 
+/** Appends a number of bytes, such as "1.5 MiB". */
+void text_add_size(struct buffer *out, uint64_t size);
+
 /** The columns that clean text takes on a terminal. */
 size_t text_width(struct bytes text);
 

@@ -1,5 +1,4 @@
 #include "base/parallel.h"
-#include "base/text.h"
 #include "cache/upkeep.h"
 #include "cli/cache_format.h"
 #include "cli/cache_names.h"
@@ -7,6 +6,7 @@
 #include "cli/messages.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "symd/config_values.h"
 #include "symd/verify.h"
 
 #include <stdatomic.h>
@@ -220,7 +220,7 @@ static enum status set_format(const char *text, struct error *err, void *as_json
 static enum status set_size(const char *text, struct error *err, void *size)
 {
     *(uint64_t *)size = 0;
-    return strcmp(text, "0") == 0 ? STATUS_OK : text_parse_size(text, err, size);
+    return strcmp(text, "0") == 0 ? STATUS_OK : config_value_size(NULL, text, err, size);
 }
 
 static enum status read_command(int argc, char **argv, struct error *err, struct session *session,
