@@ -12,9 +12,7 @@ enum status request_sources(const struct baseline *baseline, const struct enviro
 {
     if (!request_sources_are_own(environment)) {
         // Token files are read again, since tokens expire long before a daemon does.
-        *sources = baseline->config->sources.rules
-                       ? config_sources(baseline->config, &baseline->environment)
-                       : sources_retain(baseline->sources);
+        *sources = config_sources(baseline->config, &baseline->environment);
         return STATUS_OK;
     }
     SCOPED(config_deinit) struct config config = *baseline->config;

@@ -1,5 +1,6 @@
 #include "cache/upstream/folder.h"
 
+#include "base/deadline.h"
 #include "base/file.h"
 #include "cache/upstream/store.h"
 
@@ -8,6 +9,7 @@
 #include <libgen.h>
 
 #define POINTER_SIZE_LIMIT (8 * KIB)
+#define RECENT_TIME SECOND
 
 struct folders {
     struct listings *listings;
@@ -116,10 +118,25 @@ static enum status search(struct task *task)
                    : STATUS_OK;
 }
 
+// Most modules are in no folder. A listing that was checked since the request came in can say so
+// for all of them, which spares each a trip.
+static bool is_known_miss(struct folders *folders, const struct sources *sources,
+                          const struct source *source, const struct module_key *module,
+                          const char *extension)
+{
+    int64_t recently = monotonic_now() - RECENT_TIME;
+    SCOPED(listing_release)
+    struct listing *top =
+        listings_get_recent(folders->listings, source->place, MAX(sources->created_at, recently));
+    return top && store_rules_out(top, module, source->kind == SOURCE_FOLDER ? extension : NULL);
+}
+
 enum status folders_search(struct folders *folders, const struct sources *sources,
                            const struct source *source, const struct module_key *module,
                            const char *extension, struct error *err, found_files *files)
 {
+    if (is_known_miss(folders, sources, source, module, extension))
+        return STATUS_OK;
     SCOPED(task_destroy) struct task *task = task_create(folders, search, source->place);
     task->root_length = source->root_length;
     task->module = *module;

@@ -87,9 +87,22 @@ static bool take_kept(struct listings *listings, size_t slot, struct cache_key k
     return true;
 }
 
+struct listing *listings_get_recent(struct listings *listings, const char *path, int64_t since)
+{
+    struct cache_key key = {0};
+    cache_key_add_text(&key, path);
+    LOCK_SCOPE(&listings->lock);
+    struct listing *listing = listings->slots[key.low % SLOTS];
+    if (!listing || listing->checked_at <= since || strcmp(listing->path, path) != 0)
+        return NULL;
+    listing->references++;
+    return listing;
+}
+
 enum status listings_get(struct listings *listings, struct trip *trip, const char *path,
                          struct error *err, struct listing **listing)
 {
+    int64_t start = monotonic_now();
     struct stat facts;
     if (stat(path, &facts) != 0)
         return listing_failure(err);
@@ -98,14 +111,17 @@ enum status listings_get(struct listings *listings, struct trip *trip, const cha
     cache_key_add_text(&key, path);
     size_t slot = key.low % SLOTS;
     cache_key_add_stamp(&key, &facts);
-    if (take_kept(listings, slot, key, listing))
+    if (take_kept(listings, slot, key, listing)) {
+        (*listing)->checked_at = start;
         return STATUS_OK;
+    }
 
     bool may_keep = !changed_this_tick(&facts);
     TRY(read_listing(trip, path, err, listing));
     if (may_keep) {
         LOCK_SCOPE(&listings->lock);
         (*listing)->key = key;
+        (*listing)->checked_at = start;
         (*listing)->references++;
         listing_release(&listings->slots[slot]);
         listings->slots[slot] = *listing;

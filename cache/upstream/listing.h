@@ -1,5 +1,5 @@
 // The names in folders, kept sorted without regard to case, so that a miss costs one stat().
-// Any thread may call. Every call but listing_find() may stall, and is made on a trip.
+// Any thread may call. The calls that take a trip may stall.
 #pragma once
 
 #include "base/arena.h"
@@ -13,7 +13,8 @@ struct listings;
 
 struct listing {
     atomic_uint references;
-    struct cache_key key; // Of the folder's path and stamp.
+    struct cache_key key;       // Of the folder's path and stamp.
+    _Atomic int64_t checked_at; // When it was last seen to be current, on the monotonic clock.
     struct arena arena;
     const char *path;
     VECTOR(const char *) names;
@@ -25,6 +26,9 @@ struct listings *listings_create(void);
 /** A folder that is missing is STATUS_NOT_FOUND. */
 MUST_USE enum status listings_get(struct listings *listings, struct trip *trip, const char *path,
                                   struct error *err, struct listing **listing);
+
+/** The listing if it was seen to be current after `since`, or NULL. This touches no disk. */
+struct listing *listings_get_recent(struct listings *listings, const char *path, int64_t since);
 void listing_release(struct listing **listing);
 
 /** The run of a listing's names that are spellings of one name. */

@@ -1,5 +1,6 @@
 #include "cache/upstream/sources.h"
 
+#include "base/deadline.h"
 #include "base/text.h"
 #include "cache/upstream/known_servers.h"
 #include "cache/upstream/logins.h"
@@ -105,6 +106,7 @@ struct sources *sources_create(const struct environment *environment,
     struct sources *sources = NEW(struct sources);
     struct arena *arena = &sources->path.arena;
     sources->references = 1;
+    sources->created_at = monotonic_now();
     sources->settings = *settings;
     sources->settings.rules = rules_copy(settings->rules, arena);
     for (size_t i = 0; i < ENVIRONMENT_ITEM_COUNT; i++)

@@ -41,6 +41,7 @@ static inline bool source_is_remote(const struct source *source)
 /** Immutable, and shared by the searches that follow it. */
 struct sources {
     atomic_uint references;
+    int64_t created_at; // On the monotonic clock. Each request has its own.
     struct environment environment;
     struct source_settings settings;
     struct cache_key key; // Equal for equal environments, settings and tokens.

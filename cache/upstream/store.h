@@ -1,4 +1,4 @@
-// Reads and writes the layouts of folders and stores. Every call may stall, and is made on a trip.
+// Reads and writes the layouts of folders and stores. The calls that take a visit may stall.
 #pragma once
 
 #include "cache/upstream/folder.h"
@@ -19,6 +19,10 @@ struct store_visit {
  */
 MUST_USE enum status store_search(const struct store_visit *visit, const char *extension,
                                   struct error *err, found_files *files, char **pointer);
+
+/** Whether the listing of the place alone shows that a search would find nothing. */
+bool store_rules_out(const struct listing *top, const struct module_key *module,
+                     const char *extension);
 
 MUST_USE enum status store_fill(const struct store_visit *visit, const char *file,
                                 struct error *err);

@@ -67,6 +67,8 @@ static enum status descend(const struct search *search, const struct listing *li
         const char *name = listing->names.items[at];
         if (is_open && !code_id_may_match(&visit->module->id, name))
             continue;
+        if (!visit->trip)
+            return STATUS_TIMED_OUT; // Only the disk can tell.
         AUTO_FREE char *child = memory_printf("%s/%s", listing->path, name);
         SCOPED(listing_release) struct listing *inner = NULL;
         enum status status =
@@ -129,22 +131,35 @@ static enum status search_loose(const struct search *search, const char *extensi
     return STATUS_OK;
 }
 
+// A plain folder may be a store too, whether or not a pingme.txt says so. A store that was given a
+// second tier may still have files in the first.
+static enum status search_layouts(const struct search *search, const char *extension,
+                                  found_files *files, found_files *pointers)
+{
+    if (listing_has(search->top, TIER_MARKER))
+        TRY(search_store(search, true, files, pointers));
+    TRY(search_store(search, false, files, pointers));
+    if (search->visit->module->id.kind == DEBUG_ID_ELF)
+        TRY(search_build_ids(search, files));
+    return extension ? search_loose(search, extension, files) : STATUS_OK;
+}
+
+bool store_rules_out(const struct listing *top, const struct module_key *module,
+                     const char *extension)
+{
+    const struct store_visit without_trip = {.module = module};
+    SCOPED(found_files_clear) found_files none = {0};
+    return search_layouts(&(struct search){&without_trip, top, &(struct error){""}}, extension,
+                          &none, &none) == STATUS_OK;
+}
+
 enum status store_search(const struct store_visit *visit, const char *extension, struct error *err,
                          found_files *files, char **pointer)
 {
     SCOPED(listing_release) struct listing *top = NULL;
     TRY(listings_get(visit->listings, visit->trip, visit->place, err, &top));
-    const struct search search = {visit, top, err};
     SCOPED(found_files_clear) found_files pointers = {0};
-    // A plain folder may be a store too, whether or not a pingme.txt says so. A store that was
-    // given a second tier may still have files in the first.
-    if (listing_has(top, TIER_MARKER))
-        TRY(search_store(&search, true, files, &pointers));
-    TRY(search_store(&search, false, files, &pointers));
-    if (visit->module->id.kind == DEBUG_ID_ELF)
-        TRY(search_build_ids(&search, files));
-    if (extension)
-        TRY(search_loose(&search, extension, files));
+    TRY(search_layouts(&(struct search){visit, top, err}, extension, files, &pointers));
     if (files->count == 0 && pointers.count > 0)
         *pointer = memory_copy_text(pointers.items[0].path);
     return STATUS_OK;
