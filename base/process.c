@@ -112,7 +112,8 @@ static enum status read_while_active(const struct process_spec *spec, pid_t pid,
 {
     uint64_t activity = 0;
     for (int idle_looks = 0; idle_looks < LOOKS_PER_STALL;) {
-        int64_t wait = MIN(spec->stall_time / LOOKS_PER_STALL ?: INT64_MAX, deadline_left(deadline));
+        int64_t wait =
+            MIN(spec->stall_time / LOOKS_PER_STALL ?: INT64_MAX, deadline_left(deadline));
         if (read_to_end(fd, deadline_in(wait), output))
             return STATUS_OK;
         if (deadline_passed(deadline))
@@ -173,7 +174,8 @@ enum status process_run(const struct process_spec *spec, struct deadline deadlin
         return STATUS_OK;
     abandon(pid);
     if (status == STATUS_SYSTEM)
-        return FAIL(err, status, "reading it made no progress for %g s; its disk or share may have stalled",
+        return FAIL(err, status,
+                    "reading it made no progress for %g s; its disk or share may have stalled",
                     duration_seconds(spec->stall_time));
     return FAIL(err, STATUS_TIMED_OUT, "%s did not finish in time", spec->program);
 }

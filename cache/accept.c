@@ -130,8 +130,8 @@ static enum status take_offer(struct change *change, const struct cache_offer *o
                        *index_symbol_file(cached_index_reader(fresh)) != '\0';
     enum symbol_quality quality = is_stand_in ? QUALITY_NONE : quality_of(fresh);
     const struct kept_file *kept = &change->kept;
-    enum cache_effect effect = kept->exists && kept->quality > quality ? CACHE_HAS_BETTER
-                                                                       : CACHE_HAS_ALREADY;
+    enum cache_effect effect =
+        kept->exists && kept->quality > quality ? CACHE_HAS_BETTER : CACHE_HAS_ALREADY;
     if (offer->hold != HOLD_NONE && (offer->file || kept->exists))
         TRY(entry_set_hold(&change->entry, offer->hold, err));
     bool takes_file = offer->file && wants_file(change, offer, quality);

@@ -18,7 +18,7 @@
 /** Lives as long as the process. Any thread may use it. */
 struct cache {
     char *root;
-    char *scratch; // This process's unfinished files.
+    char *scratch;    // This process's unfinished files.
     int scratch_lock; // Held if the folder is ours to remove; otherwise -1.
     struct keeper *keeper;
     struct catalogue *catalogue;
@@ -63,7 +63,12 @@ struct cached_index *cache_find_index(struct cache *cache, const struct module_k
 struct cached_index *cache_find_private_index(struct cache *cache, struct cache_key file);
 
 /** What became of an offered file. */
-enum cache_effect { CACHE_TOOK, CACHE_REPLACED, CACHE_HAS_ALREADY, CACHE_HAS_BETTER };
+enum cache_effect {
+    CACHE_TOOK,
+    CACHE_REPLACED,
+    CACHE_HAS_ALREADY,
+    CACHE_HAS_BETTER
+};
 
 /** A module's symbols, as a worker has just indexed them. */
 struct cache_offer {

@@ -12,7 +12,11 @@
 #define MAP_SIZE (4 * GIB)
 
 // A key is one of these, a name and a NUL. A verdict's then has the caller's key.
-enum record_kind { RECORD_ENTRY = 'E', RECORD_USE = 'U', RECORD_VERDICT = 'V' };
+enum record_kind {
+    RECORD_ENTRY = 'E',
+    RECORD_USE = 'U',
+    RECORD_VERDICT = 'V'
+};
 
 struct changes {
     void *by_key;
@@ -215,8 +219,9 @@ static void select_verdict(void *context, struct bytes key, struct bytes value)
     struct verdict verdict;
     const char *name = (char *)value.data;
     const char *id = (char *)text_base_name(bytes_of((char *)key.data)).data;
-    if (decode_verdict(cursor_over(value), &verdict) && (verdict.time >= selection->before ||
-        (selection->is_meant && !selection->is_meant(selection->context, name, id))))
+    if (decode_verdict(cursor_over(value), &verdict) &&
+        (verdict.time >= selection->before ||
+         (selection->is_meant && !selection->is_meant(selection->context, name, id))))
         return;
     struct database_change erasure = {0};
     buffer_add(&erasure.key, key.data, key.size);

@@ -25,7 +25,11 @@ struct verdict {
 };
 
 /** Why a file is spared from eviction. */
-enum cache_hold { HOLD_NONE, HOLD_PINNED, HOLD_ADDED };
+enum cache_hold {
+    HOLD_NONE,
+    HOLD_PINNED,
+    HOLD_ADDED
+};
 
 /** One module's file and index. */
 struct catalogue_entry {

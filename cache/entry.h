@@ -21,7 +21,7 @@ void entry_deinit(struct entry *entry);
 /** What is known about a kept file. */
 struct kept_file {
     bool exists;
-    bool was_cut;       // It has another size than when it was noted.
+    bool was_cut; // It has another size than when it was noted.
     uint64_t size;
     enum symbol_quality quality;
     bool is_measured;   // This version's reader found that quality in it.

@@ -221,7 +221,7 @@ void indexes_close_removed(struct indexes *indexes)
     pthread_mutex_lock(&indexes->lock);
     struct cached_index *next;
     TAILQ_FOREACH(next, &indexes->by_use, by_use)
-        VECTOR_PUSH(&open, cached_index_retain(next));
+    VECTOR_PUSH(&open, cached_index_retain(next));
     pthread_mutex_unlock(&indexes->lock);
     VECTOR_FOR (index, &open) {
         if (!is_in_place(*index)) {

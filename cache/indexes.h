@@ -20,7 +20,7 @@ struct cached_index *indexes_get(struct indexes *indexes, const char *path);
 
 /** The same, with the reason. */
 MUST_USE enum status indexes_load(struct indexes *indexes, const char *path, struct error *err,
- struct cached_index **index);
+                                  struct cached_index **index);
 
 /** Checks what a worker wrote to `file`, and seals it for `path`. Release `*index` either way. */
 MUST_USE enum status indexes_seal(struct tempfile *file, const char *path, struct error *err,

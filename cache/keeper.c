@@ -5,7 +5,8 @@
 
 #define TICK (500 * MILLISECOND)
 #define SWEEP_INTERVAL (10 * MINUTE) // To see what other processes have added.
-#define GRACE SECOND                 // For the search that fetched a file to copy or pin it.
+#define FULL_DISK_INTERVAL (5 * SECOND)
+#define GRACE SECOND // For the search that fetched a file to copy or pin it.
 #define SLACK_SHARE 10
 #define REST_FACTOR 4 // After a sweep it rests this many times as long.
 
@@ -47,7 +48,8 @@ static bool sweep(struct keeper *keeper, uint64_t *room)
 {
     pthread_mutex_lock(&keeper->lock);
     uint64_t share = keeper->limit / SLACK_SHARE, growth = keeper->growth;
-    struct upkeep_goal goal = {keeper->limit, share, share, MAX(keeper->room, *room), .grace = GRACE};
+    struct upkeep_goal goal = {keeper->limit, share, share, MAX(keeper->room, *room),
+                               .grace = GRACE};
     keeper->room = 0;
     pthread_mutex_unlock(&keeper->lock);
     struct upkeep_result result = upkeep_sweep(keeper->cache, &goal);
@@ -78,7 +80,8 @@ static _Noreturn void *keep(void *context)
             continue;
         }
         int64_t start = monotonic_now();
-        next_sweep = deadline_in(sweep(keeper, &room) || is_short ? TICK : SWEEP_INTERVAL);
+        int64_t interval = is_short ? FULL_DISK_INTERVAL : SWEEP_INTERVAL;
+        next_sweep = deadline_in(sweep(keeper, &room) ? TICK : interval);
         swept_generation = generation;
         struct timespec rested =
             deadline_timespec(deadline_in((monotonic_now() - start) * REST_FACTOR));

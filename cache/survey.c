@@ -62,13 +62,14 @@ static bool adopt_elf_file(struct walk *walk, const FTSENT *node, const char *na
         return false;
     struct error ignored;
     SCOPED(entry_deinit) struct entry entry = entry_of(walk->cache->root, &module);
-    AUTO_FREE char *folder = memory_printf("%.*s", (int)(strrchr(entry.file, '/') - entry.file),
-                                           entry.file);
+    AUTO_FREE char *folder =
+        memory_printf("%.*s", (int)(strrchr(entry.file, '/') - entry.file), entry.file);
     AUTO_UNLOCK int lock = -1;
     if (lock_take(walk->cache->root, deadline_in(LOCK_TIME), &ignored, &lock) == STATUS_OK &&
         file_make_folders(folder, 0777, &ignored) == STATUS_OK)
-        walk->has_moved |= (access(entry.file, F_OK) == 0 ? unlink(node->fts_path)
-                                                          : rename(node->fts_path, entry.file)) == 0;
+        walk->has_moved |=
+            (access(entry.file, F_OK) == 0 ? unlink(node->fts_path)
+                                           : rename(node->fts_path, entry.file)) == 0;
     return true;
 }
 
@@ -206,7 +207,10 @@ static void describe_module(struct cache *cache, struct survey_item *item)
     facts->quality = MAX(quality_claimed_by(entry.index), kept.quality);
     snprintf(facts->origin, sizeof(facts->origin), "%s",
              *recorded.origin ? recorded.origin : kept.origin);
-    snprintf(facts->name, sizeof(facts->name), "%s", *recorded.name ? recorded.name : *kept.name ? kept.name : item->module.name);
+    snprintf(facts->name, sizeof(facts->name), "%s",
+             *recorded.name ? recorded.name
+             : *kept.name   ? kept.name
+                            : item->module.name);
     // A change that came after the walk has been recorded by whoever made it.
     struct catalogue_entry now;
     if (size > 0 && catalogue_get_entry(cache->catalogue, item->name, &now) == is_recorded &&

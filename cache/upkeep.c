@@ -158,8 +158,8 @@ struct upkeep_result upkeep_sweep(struct cache *cache, const struct upkeep_goal 
     SCOPED(survey_deinit) struct survey survey;
     survey_take(cache, &survey);
     VECTOR_SORT(&survey.items, compare_worth);
-    struct sweep sweep = {cache, goal, wall_clock_now(),
-                          {.size = survey.size, .held_size = survey.held_size}};
+    struct sweep sweep = {
+        cache, goal, wall_clock_now(), {.size = survey.size, .held_size = survey.held_size}};
     uint64_t limit = MAX(goal->limit, survey.held_size + goal->reserve);
     uint64_t budget = limit - survey.held_size;
     evict_misfits(&sweep, &survey, budget);
@@ -167,7 +167,10 @@ struct upkeep_result upkeep_sweep(struct cache *cache, const struct upkeep_goal 
 
     uint64_t size = sweep.result.size;
     uint64_t excess = size > limit ? size - limit + MIN(goal->slack, budget / 2) : 0;
-    excess = MAX(excess, upkeep_shortage(cache, goal->room));
+    // The room is a generous guess. If not even half of it can be had, evicting is no use.
+    bool can_fit = upkeep_shortage(cache, goal->room / 2) <= size - survey.held_size;
+    uint64_t shortage = upkeep_shortage(cache, can_fit ? goal->room : 0);
+    excess = MAX(excess, shortage);
     bool awaits_misfit = sweep.result.is_unfinished;
     VECTOR_FOR (item, &survey.items) {
         if (awaits_misfit && item->facts.hold == HOLD_NONE && item->facts.size > budget)

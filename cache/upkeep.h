@@ -6,12 +6,12 @@
 #define UPKEEP_SCRATCH_PREFIX "tmp-"
 
 struct upkeep_goal {
-    uint64_t limit;    // Of the whole cache.
-    uint64_t slack;    // How far to go below the limit once it is passed.
-    uint64_t reserve;  // What is not pinned may take this much, however much is pinned.
-    uint64_t room;     // Wanted free on the disk.
-    int64_t grace;     // What was used this recently stays.
-    bool drops_stale;  // Even below the limit.
+    uint64_t limit;   // Of the whole cache.
+    uint64_t slack;   // How far to go below the limit once it is passed.
+    uint64_t reserve; // What is not pinned may take this much, however much is pinned.
+    uint64_t room;    // Wanted free on the disk.
+    int64_t grace;    // What was used this recently stays.
+    bool drops_stale; // Even below the limit.
 };
 
 struct upkeep_result {

@@ -50,7 +50,8 @@ static void print_table(const struct add_list *list)
             continue;
         if (out.size == 0)
             buffer_add_text(&out, "RESULT    QUALITY   MODULE\n");
-        buffer_printf(&out, "%-9s %-9s ", effects[item->effect], symbol_quality_name(item->quality));
+        buffer_printf(&out, "%-9s %-9s ", effects[item->effect],
+                      symbol_quality_name(item->quality));
         text_add_clean(&out, bytes_of(item->module.name));
         buffer_printf(&out, "/%s\n", item->module.id.text);
     }
@@ -78,8 +79,9 @@ static int report(const struct add_list *list, bool quiet)
     }
     if (!quiet) {
         print_table(list);
-        printf("%zu added, %zu already present, %zu declined, %zu failed, %zu other files skipped\n",
-               added, present, declined, failed, skipped);
+        printf(
+            "%zu added, %zu already present, %zu declined, %zu failed, %zu other files skipped\n",
+            added, present, declined, failed, skipped);
     }
     return is_failure || added + present + declined == 0 ? EXIT_FAILED : EXIT_DONE;
 }

@@ -64,7 +64,8 @@ static void run_gc(struct session *session)
     cache_output_size(&session->out, "freed", "Freed:", result.removed_size);
     cache_output_size(&session->out, "size", "Size:", result.size);
     if (result.size > MAX(limit, result.held_size)) {
-        cli_say("some entries could not be removed; check who may write in %s", session->cache.root);
+        cli_say("some entries could not be removed; check who may write in %s",
+                session->cache.root);
         session->exit_status = EXIT_FAILED;
     } else if (result.size > limit) {
         cli_warn("what is pinned is over the limit by itself; see 'symd cache unpin'");
@@ -184,7 +185,11 @@ static void run_forget(struct session *session)
 static const struct verb {
     const char *name;
     void (*run)(struct session *session);
-    enum { NO_NAMES, ANY_NAMES, SOME_NAMES } takes;
+    enum {
+        NO_NAMES,
+        ANY_NAMES,
+        SOME_NAMES
+    } takes;
     bool needs_match;
 } verbs[] = {
     {"status", run_status, NO_NAMES, false},   {"list", run_list, ANY_NAMES, false},
@@ -206,7 +211,8 @@ static enum status find_verb(struct cli_operands operands, struct error *err,
                         (*verb)->name);
         return STATUS_OK;
     }
-    return FAIL(err, STATUS_USAGE, "say what to do: status, list, gc, verify, pin, unpin or forget");
+    return FAIL(err, STATUS_USAGE,
+                "say what to do: status, list, gc, verify, pin, unpin or forget");
 }
 
 static enum status set_format(const char *text, struct error *err, void *as_json)
@@ -238,14 +244,15 @@ static enum status read_command(int argc, char **argv, struct error *err, struct
     };
     const struct cli_syntax syntax = {
         .usage = "cache VERB [OPTION...] [MODULE...]",
-        .description = "Looks after the cache. A module is NAME/ID or NAME, and may hold wildcards.\n\n"
-                       "  status   show its size and what it holds\n"
-                       "  list     list the modules\n"
-                       "  gc       evict the least recently used, down to the limit\n"
-                       "  verify   check every file and index; exits with 3 after a repair\n"
-                       "  pin      spare modules from eviction\n"
-                       "  unpin    let them be evicted again\n"
-                       "  forget   remove modules, and what sources said about them\n",
+        .description =
+            "Looks after the cache. A module is NAME/ID or NAME, and may hold wildcards.\n\n"
+            "  status   show its size and what it holds\n"
+            "  list     list the modules\n"
+            "  gc       evict the least recently used, down to the limit\n"
+            "  verify   check every file and index; exits with 3 after a repair\n"
+            "  pin      spare modules from eviction\n"
+            "  unpin    let them be evicted again\n"
+            "  forget   remove modules, and what sources said about them\n",
         .examples = "  symd cache list 'nt*'\n  symd cache gc --max-size 2G\n"
                     "  symd cache forget game.pdb\n",
         .options = options,

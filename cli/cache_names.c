@@ -32,7 +32,8 @@ static bool matches(const struct cache_pattern *pattern, const char *name, const
     if (!pattern->id)
         return fits(pattern->name, name) || is_same_id || strcasecmp(pattern->name, id) == 0;
     // An ELF file may have come into the cache under another name.
-    if (is_same_id && bytes_start_with(bytes_of(cache_name_of(&typed).text), bytes_of(CACHE_ELF_NAME)))
+    if (is_same_id &&
+        bytes_start_with(bytes_of(cache_name_of(&typed).text), bytes_of(CACHE_ELF_NAME)))
         return true;
     return fits(pattern->name, name) && (is_same_id || fits(pattern->id, id));
 }

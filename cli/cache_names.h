@@ -1,4 +1,5 @@
-// The modules that a command line means: NAME/ID, NAME or ID, in any letter case and with wildcards.
+// The modules that a command line means: NAME/ID, NAME or ID, in any letter case and with
+// wildcards.
 #pragma once
 
 #include "base/arena.h"

@@ -36,8 +36,8 @@ static bool name_from_store(struct bytes path, struct module_key *module)
     if (text_equal_any_case(id, "msfz0"))
         id = take_last_part(&path);
     struct bytes name = take_last_part(&path);
-    bool is_alike = name.size >= file.size &&
-                    strncasecmp((char *)name.data, (char *)file.data, file.size) == 0;
+    bool is_alike =
+        name.size >= file.size && strncasecmp((char *)name.data, (char *)file.data, file.size) == 0;
     return is_id(id, &module->id) && (is_alike || text_ends_with_any_case(name, ".pdb")) &&
            set_name(module, name, "");
 }
@@ -69,7 +69,8 @@ static enum add_state add(struct add_item *item, struct cache *cache, struct wor
         return ADD_FAILED;
     struct worker_identity identity;
     struct worker_input input = {item->path, item->member, &(struct debug_id){0}, item->size};
-    enum symbol_status status = workers_take_in(workers, &input, index.fd, copy.path, err, &identity);
+    enum symbol_status status =
+        workers_take_in(workers, &input, index.fd, copy.path, err, &identity);
     if (status == SYMBOLS_UNSUPPORTED)
         return ADD_SKIPPED;
     if (status != SYMBOLS_FOUND)

@@ -175,7 +175,8 @@ static void gather_file(struct add_list *list, struct add_item item)
         refuse(list, item, ADD_BAD, err.message);
         return;
     }
-    if (!bytes_start_with(head, bytes_of("PK\3\4")) && !bytes_start_with(head, bytes_of("PK\5\6"))) {
+    if (!bytes_start_with(head, bytes_of("PK\3\4")) &&
+        !bytes_start_with(head, bytes_of("PK\5\6"))) {
         consider(list, item, head);
         return;
     }

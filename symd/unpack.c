@@ -153,7 +153,8 @@ bool unpack_is_cabinet(struct bytes file)
     return bytes_start_with(file, bytes_of("MSCF"));
 }
 
-enum status unpack_cabinet(struct bytes cabinet, uint64_t size_limit, struct error *err, int *fd, struct buffer *name)
+enum status unpack_cabinet(struct bytes cabinet, uint64_t size_limit, struct error *err, int *fd,
+                           struct buffer *name)
 {
     file_close(fd);
     TRY(file_open_scratch(err, fd));

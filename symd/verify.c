@@ -9,9 +9,10 @@ static enum verify_outcome reject(struct cache *cache, const struct module_key *
         error_prefix(what, "removed its file");
         return VERIFY_REPAIRED;
     }
-    error_prefix(what, "%s", cache_is_pinned(cache, module)
-                           ? "its file is pinned, so it stays until it is added again or forgotten"
-                           : "its file is bad and cannot be removed");
+    error_prefix(what, "%s",
+                 cache_is_pinned(cache, module)
+                     ? "its file is pinned, so it stays until it is added again or forgotten"
+                     : "its file is bad and cannot be removed");
     return VERIFY_UNSOLVED;
 }
 

@@ -19,7 +19,8 @@ struct task {
     uint64_t memory_limit, size_limit;
 };
 
-// The copy is what is read, so that a file that is still being written cannot differ from its index.
+// The copy is what is read, so that a file that is still being written cannot differ from its
+// index.
 static enum status read_copy(const struct task *task, int fd, struct error *err,
                              struct buffer *name, struct buffer *report)
 {

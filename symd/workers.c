@@ -69,15 +69,14 @@ static enum symbol_status read_report(const struct workers *workers, int wait_st
     return (enum symbol_status)report->data[0];
 }
 
-static enum symbol_status run(struct workers *workers, const struct worker_input *input, int fd, const char *copy,
-                               struct error *reason)
+static enum symbol_status run(struct workers *workers, const struct worker_input *input, int fd,
+                              const char *copy, struct error *reason)
 {
     struct process_spec spec = {
         .program = "/proc/self/exe", // Still this build after an upgrade has replaced the file.
-        .arguments =
-            (const char *[]){"symd", "worker", input->path, input->member, input->id->text,
-                             workers->memory_limit, workers->size_limit,
-                             worker_kind_of(input->id), copy, NULL},
+        .arguments = (const char *[]){"symd", "worker", input->path, input->member, input->id->text,
+                                      workers->memory_limit, workers->size_limit,
+                                      worker_kind_of(input->id), copy, NULL},
         .setting = workers->scratch_setting,
         .passed_fd = fd,
         .shares_stderr = true,
@@ -105,8 +104,8 @@ enum symbol_status workers_run(struct workers *workers, const struct worker_inpu
     return run(workers, input, fd, "", reason);
 }
 
-enum symbol_status workers_take_in(struct workers *workers, const struct worker_input *input, int fd,
-                                   const char *copy, struct error *reason,
+enum symbol_status workers_take_in(struct workers *workers, const struct worker_input *input,
+                                   int fd, const char *copy, struct error *reason,
                                    struct worker_identity *identity)
 {
     enum symbol_status status = run(workers, input, fd, copy, reason);

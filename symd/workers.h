@@ -37,6 +37,6 @@ enum symbol_status workers_run(struct workers *workers, const struct worker_inpu
                                struct error *reason);
 
 /** The same for a file of any identity, which is also unpacked into the empty file `copy`. */
-enum symbol_status workers_take_in(struct workers *workers, const struct worker_input *input, int fd,
-                                   const char *copy, struct error *reason,
+enum symbol_status workers_take_in(struct workers *workers, const struct worker_input *input,
+                                   int fd, const char *copy, struct error *reason,
                                    struct worker_identity *identity);

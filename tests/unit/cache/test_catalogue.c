@@ -1,5 +1,6 @@
 #include "base/memory.h"
 #include "cache/catalogue.h"
+#include "cache/database.h"
 #include "tests/unit/unit.h"
 
 #include <stdio.h>
@@ -102,6 +103,81 @@ TEST(a_file_of_zeros_is_started_afresh)
     assert_starts_afresh();
 }
 
+TEST(old_verdicts_are_pruned)
+{
+    put(1, 10);
+    put(2, 20);
+    reopen();
+    catalogue_prune(catalogue, 15);
+    reopen();
+    assert_int_equal(get(1), -1);
+    assert_int_equal(get(2), 20);
+}
+
+TEST(a_use_is_seen_at_once_and_written_later)
+{
+    int64_t before = wall_clock_now();
+    catalogue_note_use(catalogue, "a.pdb/1");
+    int64_t used = catalogue_last_use(catalogue, "a.pdb/1");
+    assert_true(used >= before);
+    reopen();
+    assert_int_equal(catalogue_last_use(catalogue, "a.pdb/1"), used);
+    assert_int_equal(catalogue_last_use(catalogue, "a.pdb/"), 0);
+}
+
+static void count_record(void *count, struct bytes key, struct bytes value)
+{
+    (void)key, (void)value;
+    ++*(int *)count;
+}
+
+static int count_records(struct database *database, const char *prefix)
+{
+    int count = 0;
+    database_read(database, bytes_of(prefix), count_record, &count);
+    return count;
+}
+
+static void write_record(struct database *database, const char *key)
+{
+    struct database_change change = {0};
+    buffer_add_text(&change.key, key);
+    buffer_printf(&change.value, "%*s", 10000, "");
+    assert_true(database_write(database, &(struct database_change *){&change}, 1));
+    buffer_deinit(&change.key);
+    buffer_deinit(&change.value);
+}
+
+TEST(a_full_map_is_survived)
+{
+    catalogue_close(&catalogue);
+    struct database *database;
+    assert_int_equal(unlink(path), 0);
+    assert_int_equal(database_open(path, 1, 256 * KIB, &err, &database), STATUS_OK);
+    for (int nth = 0; nth < 100; nth++) {
+        AUTO_FREE char *key = memory_printf("key %d.", nth);
+        write_record(database, key);
+        assert_int_equal(count_records(database, key), 1);
+    }
+    assert_true(database_generation(database) > 1);
+    database_close(database);
+}
+
+TEST(a_newer_format_is_refused_and_left_alone)
+{
+    catalogue_close(&catalogue);
+    struct database *newer;
+    assert_int_equal(database_open(path, CATALOGUE_VERSION + 1, MIB, &err, &newer), STATUS_OK);
+    write_record(newer, "key");
+    database_close(newer);
+
+    assert_int_equal(catalogue_open(path, &err, &catalogue), STATUS_UNSUPPORTED);
+    assert_non_null(strstr(err.message, "from a newer symd"));
+    assert_int_equal(database_open(path, CATALOGUE_VERSION + 1, MIB, &err, &newer), STATUS_OK);
+    assert_int_equal(count_records(newer, "key"), 1);
+    database_close(newer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +186,11 @@ int main(void)
         cmocka_unit_test_setup_teardown(verdicts_outlast_the_process, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_cut_file_is_started_afresh, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_file_of_zeros_is_started_afresh, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(old_verdicts_are_pruned, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_use_is_seen_at_once_and_written_later, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_full_map_is_survived, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_newer_format_is_refused_and_left_alone, set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
