@@ -52,7 +52,9 @@ static void on_failed_assertion(MDB_env *env, const char *message)
 
 static void catch_faults(void)
 {
-    struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_NODEFER};
+    struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_NODEFER}, current;
+    if (sigaction(SIGBUS, NULL, &current) != 0 || current.sa_handler == on_fault)
+        return;
     sigaction(SIGBUS, &action, &earlier_bus);
     sigaction(SIGSEGV, &action, &earlier_segv);
 }
@@ -187,8 +189,7 @@ static enum status reopen(struct database *database, struct deadline deadline, s
 enum status database_open(const char *path, uint32_t version, size_t map_size, struct error *err,
                           struct database **database)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, catch_faults);
+    catch_faults();
     AUTO_FREE char *copy = memory_copy_text(path);
     *database = NEW(struct database);
     **database = (struct database){.path = memory_copy_text(path),

@@ -7,7 +7,11 @@
 
 struct database;
 
-/** A file of an older `version` is started afresh. A newer one is STATUS_UNSUPPORTED. */
+/**
+ * A file of an older `version` is started afresh. A newer one is STATUS_UNSUPPORTED.
+ *
+ * It sets handlers for SIGBUS and SIGSEGV, which pass on every fault that is not LMDB's.
+ */
 MUST_USE enum status database_open(const char *path, uint32_t version, size_t map_size,
                                    struct error *err, struct database **database);
 void database_close(struct database *database);

@@ -17,6 +17,12 @@ void cache_output_begin(struct cache_output *out, bool as_json)
     json_open_array(out->json, "entries");
 }
 
+// NULL if it has not been read yet, or is an ELF file that only stands in for its debug file.
+static const char *quality_of(const struct survey_item *item)
+{
+    return item->facts.quality == QUALITY_NONE ? NULL : symbol_quality_name(item->facts.quality);
+}
+
 static void add_json_entry(struct json_writer *json, const struct survey_item *item,
                            const char *action, const char *detail)
 {
@@ -28,7 +34,7 @@ static void add_json_entry(struct json_writer *json, const struct survey_item *i
     json_text(json, "name", is_module ? item->module.name : NULL);
     json_text(json, "id", is_module ? item->module.id.text : item->name);
     json_count(json, "size", item->facts.size);
-    json_text(json, "quality", symbol_quality_name(item->facts.quality));
+    json_text(json, "quality", quality_of(item));
     json_bool(json, "has_file", item->has_file);
     json_bool(json, "pinned", item->facts.hold != HOLD_NONE);
     json_bool(json, "added", item->facts.hold == HOLD_ADDED);
@@ -52,7 +58,7 @@ static void add_columns(struct cache_output *out, const struct survey_item *item
     strftime(time, sizeof(time), "%F %R", localtime_r(&seconds, &(struct tm){0}));
     SCOPED(buffer_deinit) struct buffer size = {0};
     text_add_size(&size, item->facts.size);
-    buffer_printf(&out->text, ROW, buffer_text(&size), symbol_quality_name(item->facts.quality),
+    buffer_printf(&out->text, ROW, buffer_text(&size), quality_of(item) ?: "-",
                   holds[item->facts.hold], time);
 }
 

@@ -38,7 +38,11 @@ def test_a_miss_ends_at_once(symd: Program, server: SymbolServer, tmp_path: Path
     result = symd.run("add", file)
     file.unlink()
 
-    assert result.stdout.split("\n")[1].split() == ["added", "function", f"Game.PDB/{GAME.debug_id}"]
+    assert result.stdout.split("\n")[1].split() == [
+        "added",
+        "function",
+        f"Game.PDB/{GAME.debug_id}",
+    ]
     assert symd.run("cache", "status", "-f", "json").json()["misses"] == 0
     assert ask(symd, GAME)[0] == "main"
 
