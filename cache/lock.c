@@ -9,7 +9,9 @@
 enum status lock_take(const char *folder, struct deadline deadline, struct error *err, int *lock)
 {
     *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (int64_t pause = 50 * MICROSECOND; *lock < 0 || flock(*lock, LOCK_EX | LOCK_NB) != 0;) {
+    if (*lock < 0)
+        return FAIL(err, STATUS_SYSTEM, "cannot open %s: %m", folder);
+    for (int64_t pause = 50 * MICROSECOND; flock(*lock, LOCK_EX | LOCK_NB) != 0;) {
         if (errno != EWOULDBLOCK)
             return FAIL(err, STATUS_SYSTEM, "cannot lock %s: %m", folder);
         if (deadline_passed(deadline))

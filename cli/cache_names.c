@@ -8,7 +8,7 @@
 void cache_patterns_add(struct cache_patterns *patterns, const char *typed)
 {
     // A store's NAME/ID/FILE may be pasted too, from Windows or not.
-    char *rest = (char *)arena_text(&patterns->arena, text_trim(bytes_of(typed)));
+    char *rest = arena_text(&patterns->arena, text_trim(bytes_of(typed)));
     const char *name = strsep(&rest, "/\\"), *id = strsep(&rest, "/\\");
     VECTOR_PUSH(&patterns->all, (struct cache_pattern){typed, name, id && *id ? id : NULL, false});
 }

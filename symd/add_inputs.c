@@ -95,7 +95,7 @@ static enum status read_bundle_list(struct add_list *list, struct bytes contents
                                     struct bundle *bundle)
 {
     TRY(text_skip_byte_order_mark(&contents, err));
-    char *rest = (char *)arena_text(&list->arena, text_trim(contents));
+    char *rest = arena_text(&list->arena, text_trim(contents));
     const char *heading = strsep(&rest, "\r\n");
     uint64_t version;
     if (strncasecmp(heading, BUNDLE_HEADING, strlen(BUNDLE_HEADING)) != 0 ||
