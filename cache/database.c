@@ -108,6 +108,18 @@ static int check_version(struct database *database, MDB_txn *transaction, bool m
     return database->found_version < database->version ? MDB_INVALID : 0;
 }
 
+// A fault costs the memory that LMDB was using, so a file that is plainly cut short is not read.
+static int check_size(const struct database *database)
+{
+    MDB_envinfo info;
+    MDB_stat pages;
+    struct stat facts;
+    bool is_whole = mdb_env_info(database->env, &info) == 0 &&
+                    mdb_env_stat(database->env, &pages) == 0 && stat(database->path, &facts) == 0 &&
+                    (size_t)facts.st_size / pages.ms_psize > info.me_last_pgno;
+    return is_whole ? 0 : MDB_INVALID;
+}
+
 static int open_environment(struct database *database, void *unused)
 {
     (void)unused;
@@ -120,7 +132,7 @@ static int open_environment(struct database *database, void *unused)
     mdb_env_set_maxreaders(env, READER_LIMIT);
     MDB_txn *transaction;
     code = mdb_env_open(env, database->path, MDB_NOSUBDIR | MDB_NOTLS | MDB_NOMETASYNC, 0666)
-               ?: mdb_reader_check(env, NULL)
+               ?: check_size(database) ?: mdb_reader_check(env, NULL)
                ?: mdb_txn_begin(env, NULL, MDB_RDONLY, &transaction);
     if (code != 0)
         return code;
