@@ -23,6 +23,7 @@ symd_layer(symd
     listen.c
     queue.c
     request_sources.c
+    reading.c
     resolver.c
     search.c
     search_end.c

@@ -3,16 +3,14 @@
 #include "base/thread.h"
 #include "cache/upstream/download.h"
 #include "symd/queue.h"
+#include "symd/reading.h"
 
-#include <fcntl.h>
 #include <search.h>
 #include <stdio.h>
-#include <unistd.h>
 
 struct attempts {
-    struct cache *cache;
+    struct reading_tools tools;
     struct downloader *downloader;
-    struct workers *workers;
     struct queue *indexing;
     pthread_mutex_t lock;
     void *running;
@@ -20,29 +18,28 @@ struct attempts {
 };
 
 struct attempt {
-    struct cache_key key, verdict_key;
+    struct cache_key key;
     struct attempts *owner;
-    enum candidate_kind kind;
     struct module_key module;
-    struct sources *sources; // Keeps the download's source and environment alive.
+    struct sources *sources; // Keeps the source and its settings alive.
     uint64_t asker;
     bool is_probe;
-    char *path, *member;
-    const char *origin;
-    uint64_t size;
+    char *member;
+    struct reading reading; // Its path is the attempt's own.
     struct download download;
     struct job job;
     atomic_bool has_file;
     VECTOR(struct attempt_waiter *) waiters;
 };
 
-struct attempts *attempts_create(const struct config *config, struct cache *cache)
+struct attempts *attempts_create(const struct config *config, struct cache *cache,
+                                 struct folders *folders)
 {
     struct attempts *attempts = NEW(struct attempts);
-    attempts->cache = cache;
+    attempts->tools = (struct reading_tools){
+        cache, folders,
+        workers_create(&config->workers, config->sources.transfer.file_size, cache->scratch)};
     attempts->downloader = downloader_create();
-    attempts->workers =
-        workers_create(&config->workers, config->sources.transfer.file_size, cache->scratch);
     attempts->indexing = queue_create(config->workers.count);
     pthread_mutex_init(&attempts->lock, NULL);
     return attempts;
@@ -54,7 +51,7 @@ static void attempt_destroy(struct attempt *attempt)
     sources_release(&attempt->sources);
     VECTOR_FREE(&attempt->waiters);
     free(attempt->download.pointed_path);
-    free(attempt->path);
+    free(attempt->reading.file.path);
     free(attempt->member);
     free(attempt);
 }
@@ -72,10 +69,11 @@ static void remember(const struct attempt *attempt, struct finding *finding)
 {
     struct verdict verdict = {finding->status, finding->quality, wall_clock_now(), attempt->asker,
                               finding->reason};
-    int64_t expiry = candidate_verdict_expiry(attempt->kind, &verdict, &attempt->sources->settings);
+    int64_t expiry =
+        candidate_verdict_expiry(attempt->reading.kind, &verdict, &attempt->sources->settings);
     if (expiry > verdict.time)
-        catalogue_put(attempt->owner->cache->catalogue, &attempt->module, attempt->verdict_key,
-                      &verdict);
+        catalogue_put(attempt->owner->tools.cache->catalogue, &attempt->module,
+                      attempt->reading.key, &verdict);
     if (expiry > verdict.time && finding->status != SYMBOLS_FOUND)
         finding->ask_again_at = expiry;
 }
@@ -84,6 +82,11 @@ static void conclude(struct attempt *attempt, struct finding *finding)
 {
     finding->latency = attempt->download.latency;
     finding->ask_again_at = attempt->download.ask_again_at;
+    // The cause may be a full disk.
+    if (finding->status == SYMBOLS_UNREACHABLE)
+        cache_want_room(
+            attempt->owner->tools.cache,
+            2 * MAX(attempt->download.size, (uint64_t)attempt->reading.file.facts.st_size));
     if (!attempt->is_probe)
         remember(attempt, finding);
     tempfile_discard(&attempt->download.file);
@@ -97,79 +100,11 @@ static void conclude(struct attempt *attempt, struct finding *finding)
     attempt_destroy(attempt);
 }
 
-static enum status inspect(int index_fd, struct finding *finding, bool *is_only_an_image)
-{
-    SCOPED(file_unmap) struct bytes bytes = {0};
-    struct index *index;
-    TRY(file_map(index_fd, &finding->reason, &bytes));
-    TRY(index_open(bytes, &finding->reason, &index));
-    finding->quality = index_quality(index);
-    *is_only_an_image = *index_symbol_file(index) != '\0';
-    index_close(&index);
-    return STATUS_OK;
-}
-
-// A file on disk stays where it is, unless the cache would be left holding a poorer one.
-static bool needs_copy(const struct attempt *attempt, enum symbol_quality quality)
-{
-    struct cache *cache = attempt->owner->cache;
-    bool has_file = candidate_kept_size(cache, &attempt->module) > 0;
-    if (!attempt->download.pointed_path && (attempt->kind != CANDIDATE_FOUND || !has_file))
-        return false;
-    SCOPED(cached_index_release)
-    struct cached_index *known = cache_find_index(cache, &attempt->module);
-    return !has_file || (known && index_quality(cached_index_reader(known)) < quality);
-}
-
-static enum status publish(struct attempt *attempt, struct tempfile *index, struct finding *finding)
-{
-    struct cache *cache = attempt->owner->cache;
-    struct error *err = &finding->reason;
-    bool is_only_an_image;
-    TRY(inspect(index->fd, finding, &is_only_an_image));
-    // Under the key of its symbol file, an image would hide that file for good.
-    if (attempt->kind == CANDIDATE_NAMED ||
-        (attempt->module.id.kind != DEBUG_ID_IMAGE && is_only_an_image))
-        return cache_accept_private(cache, attempt->verdict_key, index, err, &finding->index);
-
-    bool copies = needs_copy(attempt, finding->quality);
-    struct tempfile *file = &attempt->download.file;
-    struct cache_offer offer = {&attempt->module, index,
-                                file->path && !attempt->download.pointed_path ? file : NULL,
-                                .origin = attempt->origin};
-    TRY(cache_accept(cache, &offer, err, &finding->index));
-    if (copies)
-        (void)!cache_keep_copy(cache, &attempt->module, attempt->path, &(struct error){""});
-    return STATUS_OK;
-}
-
-static enum symbol_status build_index(struct attempt *attempt, struct finding *finding)
-{
-    struct attempts *attempts = attempt->owner;
-    SCOPED(tempfile_discard) struct tempfile index = TEMPFILE_NONE;
-    if (tempfile_open(attempts->cache->scratch, &finding->reason, &index) != STATUS_OK)
-        return SYMBOLS_UNREACHABLE;
-    struct worker_input input = {attempt->path, attempt->member, &attempt->module.id,
-                                 attempt->size};
-    enum symbol_status status = workers_run(attempts->workers, &input, index.fd, &finding->reason);
-    if (status == SYMBOLS_FOUND)
-        return publish(attempt, &index, finding) == STATUS_OK ? status : SYMBOLS_UNREACHABLE;
-    // That the download has gone, or a pointer leads nowhere, is not the server's 404.
-    if (status == SYMBOLS_NOT_FOUND && attempt->kind == CANDIDATE_SERVED)
-        return SYMBOLS_UNREACHABLE;
-    if (attempt->kind == CANDIDATE_KEPT && status != SYMBOLS_OVER_LIMIT &&
-        status != SYMBOLS_UNREACHABLE) {
-        unlink(attempt->path);
-        return SYMBOLS_NOT_FOUND;
-    }
-    return status;
-}
-
 static void run_indexing(struct job *job)
 {
     struct attempt *attempt = CONTAINER_OF(job, struct attempt, job);
     struct finding finding = {0};
-    finding.status = build_index(attempt, &finding);
+    reading_run(&attempt->owner->tools, &attempt->reading, &finding);
     conclude(attempt, &finding);
 }
 
@@ -181,8 +116,11 @@ static void on_downloaded(struct download *download)
                  &(struct finding){.status = download->status, .reason = download->reason});
         return;
     }
-    attempt->path = memory_copy_text(download->pointed_path ?: download->file.path);
-    attempt->size = download->size;
+    struct reading *reading = &attempt->reading;
+    reading->is_pointed = download->pointed_path != NULL;
+    reading->download = reading->is_pointed ? NULL : &download->file;
+    reading->file.path = memory_copy_text(download->pointed_path ?: download->file.path);
+    reading->file.facts.st_size = (off_t)download->size;
     attempt->has_file = true;
     queue_add(attempt->owner->indexing, &attempt->job);
 }
@@ -210,21 +148,27 @@ static struct attempt *start(struct attempts *attempts, struct cache_key key,
 {
     struct attempt *attempt = NEW(struct attempt);
     attempt->key = key;
-    attempt->verdict_key = candidate_key(candidate);
     attempt->owner = attempts;
-    attempt->kind = candidate->kind;
     attempt->module = *candidate->module;
     attempt->sources = sources_retain(terms->sources);
     attempt->asker = terms->asker;
     attempt->is_probe = terms->is_probe;
-    attempt->origin = candidate->source ? candidate->source->shown : NULL;
     attempt->member = memory_copy_text(candidate->member);
+    attempt->reading = (struct reading){
+        .kind = candidate->kind,
+        .module = &attempt->module,
+        .key = candidate_key(candidate),
+        .sources = terms->sources,
+        .source = candidate->source,
+        .member = attempt->member,
+        .pins = terms->pin,
+    };
     attempt->job = (struct job){.turn.weight = weight, .run = run_indexing};
     attempt->download = (struct download){
         .sources = terms->sources,
         .source = candidate->source,
         .module = &attempt->module,
-        .scratch = attempts->cache->scratch,
+        .scratch = attempts->tools.cache->scratch,
         .asker = terms->asker,
         .refresh = terms->refresh,
         .is_probe = terms->is_probe,
@@ -237,8 +181,8 @@ static struct attempt *start(struct attempts *attempts, struct cache_key key,
     if (candidate->kind == CANDIDATE_SERVED) {
         downloader_add(attempts->downloader, &attempt->download);
     } else {
-        attempt->path = memory_copy_text(candidate->file->path);
-        attempt->size = (uint64_t)candidate->file->facts.st_size;
+        attempt->reading.file =
+            (struct found_file){memory_copy_text(candidate->file->path), candidate->file->facts};
         attempt->has_file = true;
         queue_add(attempts->indexing, &attempt->job);
     }
@@ -257,7 +201,7 @@ bool attempts_try(struct attempts *attempts, const struct candidate *candidate,
     // An attempt that ends while we look in the cache may be this one, so then we look again.
     for (;;) {
         uint64_t ended_before = attempts->ended_count;
-        if (candidate_recall(attempts->cache, candidate, terms, &waiter->finding))
+        if (candidate_recall(attempts->tools.cache, candidate, terms, &waiter->finding))
             return true;
         struct cache_key key = sharing_key_of(candidate, terms);
         LOCK_SCOPE(&attempts->lock);
@@ -287,7 +231,7 @@ bool attempts_describe(struct attempts *attempts, const struct attempt_waiter *w
     if (!attempt)
         return false;
     struct download_progress download = {0};
-    if (attempt->kind == CANDIDATE_SERVED)
+    if (attempt->reading.kind == CANDIDATE_SERVED)
         downloader_describe(attempts->downloader, &attempt->download, &download);
     progress->bytes_received = download.received;
     progress->bytes_expected = download.expected;

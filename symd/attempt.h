@@ -23,7 +23,8 @@ struct attempt_progress {
 };
 
 /** Lives as long as the process, as must its arguments. */
-struct attempts *attempts_create(const struct config *config, struct cache *cache);
+struct attempts *attempts_create(const struct config *config, struct cache *cache,
+                                 struct folders *folders);
 
 /** Returns true if the waiter's finding could be set from the cache. If not, on_end() follows. */
 bool attempts_try(struct attempts *attempts, const struct candidate *candidate,

@@ -22,10 +22,8 @@ struct cache_key candidate_key(const struct candidate *candidate)
 int64_t candidate_verdict_expiry(enum candidate_kind kind, const struct verdict *verdict,
                                  const struct source_settings *settings)
 {
-    if (kind == CANDIDATE_KEPT && verdict->status != SYMBOLS_OVER_LIMIT)
-        return 0;
     if (verdict->status == SYMBOLS_FOUND)
-        return kind == CANDIDATE_NAMED ? 0 : INT64_MAX;
+        return kind == CANDIDATE_NAMED || kind == CANDIDATE_KEPT ? 0 : INT64_MAX;
     if (verdict->time > wall_clock_now()) // The clock has been set back.
         return 0;
     switch (verdict->status) {

@@ -20,7 +20,7 @@ struct search_terms {
 
 enum candidate_kind {
     CANDIDATE_NAMED,  // A file that the caller named. Its index is private to that file.
-    CANDIDATE_KEPT,   // A file in our own cache. It is removed if it is bad.
+    CANDIDATE_KEPT,   // A file in our own cache. A bad one is removed unless it is pinned.
     CANDIDATE_FOUND,  // A file in a folder or store.
     CANDIDATE_SERVED, // What a server has under the module's key.
 };

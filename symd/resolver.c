@@ -37,7 +37,8 @@ struct resolver {
 struct resolver *resolver_create(const struct config *config, struct cache *cache)
 {
     struct resolver *resolver = NEW(struct resolver);
-    resolver->tools = (struct search_tools){cache, folders_create(), attempts_create(config, cache),
+    struct folders *folders = folders_create();
+    resolver->tools = (struct search_tools){cache, folders, attempts_create(config, cache, folders),
                                             queue_create(DISK_THREAD_LIMIT)};
     pthread_mutex_init(&resolver->lock, NULL);
     pthread_cond_init(&resolver->search_ended, NULL);

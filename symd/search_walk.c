@@ -1,5 +1,6 @@
 // Each function here that returns a bool tells whether the walk goes on in this thread.
 #include "base/text.h"
+#include "symd/reading.h"
 #include "symd/search_state.h"
 
 #include <libgen.h>
@@ -181,7 +182,7 @@ static void note_look(struct search *search, const char *place, enum status stat
                       const struct error *err)
 {
     if (status != STATUS_OK)
-        note(search, place, status == STATUS_NOT_FOUND ? SYMBOLS_NOT_FOUND : SYMBOLS_UNREACHABLE,
+        note(search, place, reading_status_of_look(status),
              status == STATUS_NOT_FOUND ? "it does not exist" : err->message);
     else if (search->files.count == 0)
         note(search, place, SYMBOLS_NOT_FOUND, SOURCE_NOT_FOUND);
