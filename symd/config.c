@@ -25,7 +25,7 @@ struct config config_defaults(void)
                                  .low_speed_time = 30 * SECOND,
                                  .low_speed = KIB,
                                  .file_size = 32 * GIB,
-                                 .per_server = 16,
+                                 .per_server = 32,
                                  .tries = 4,
                                  .back_off = 250 * MILLISECOND,
                                  .set_aside_time = MINUTE}},

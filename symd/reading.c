@@ -48,8 +48,12 @@ static enum status publish(struct cache *cache, const struct reading *reading,
         .module = reading->module, .index = index, .file = reading->download};
     if (reading->kind != CANDIDATE_KEPT)
         offer.origin = reading->source ? reading->source->shown : reading->file.path;
-    if (reading->pins && reading->download)
-        offer.hold = HOLD_PINNED;
+    if (reading->download) {
+        // It was closed while it waited for a worker, and the cache may have to sync it.
+        uint64_t size;
+        TRY(file_open_regular(reading->download->path, err, &reading->download->fd, &size));
+        offer.hold = reading->pins ? HOLD_PINNED : HOLD_NONE;
+    }
     TRY(cache_accept(cache, &offer, err, &finding->index));
     if (copies)
         (void)!cache_keep_copy(cache, reading->module, reading->file.path, &(struct error){""});

@@ -192,7 +192,6 @@ def test_a_pointer_that_is_not_followed(
     assert complaint in result.stderr
 
 
-@pytest.mark.xfail(strict=True, reason="the path is not yet given to folders_find_pointed()")
 @pytest.mark.parametrize(("target", "is_followed"), [("BUILD 7", True), ("out", False)])
 def test_a_servers_pointer_obeys_the_same_rules(
     symd: Program, server: SymbolServer, pointer: Path, target: str, is_followed: bool

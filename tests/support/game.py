@@ -25,6 +25,7 @@ def pdb_of(module: Module, *functions: str) -> Pdb:
 
 def image_of(module: Module) -> Image:
     """The module's image, which exports Draw at 0x1000 and has another function at 0x2000."""
+    assert module.guid
     return Image(
         link_time=module.link_time,
         size=module.size,
