@@ -4,6 +4,7 @@
 #include "cache/lock.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <lmdb.h>
 #include <pthread.h>
@@ -108,16 +109,31 @@ static int check_version(struct database *database, MDB_txn *transaction, bool m
     return database->found_version < database->version ? MDB_INVALID : 0;
 }
 
+static off_t size_in_use(const struct database *database)
+{
+    MDB_envinfo info = {0};
+    MDB_stat pages = {0};
+    mdb_env_info(database->env, &info);
+    mdb_env_stat(database->env, &pages);
+    return (off_t)((info.me_last_pgno + 1) * pages.ms_psize);
+}
+
 // A fault costs the memory that LMDB was using, so a file that is plainly cut short is not read.
 static int check_size(const struct database *database)
 {
-    MDB_envinfo info;
-    MDB_stat pages;
+    off_t wanted = size_in_use(database);
     struct stat facts;
-    bool is_whole = mdb_env_info(database->env, &info) == 0 &&
-                    mdb_env_stat(database->env, &pages) == 0 && stat(database->path, &facts) == 0 &&
-                    (size_t)facts.st_size / pages.ms_psize > info.me_last_pgno;
-    return is_whole ? 0 : MDB_INVALID;
+    return stat(database->path, &facts) == 0 && facts.st_size >= wanted ? 0 : MDB_INVALID;
+}
+
+// A last page that was freed in the transaction that took it is never written, and would pass for
+// a cut.
+static int fill_out(const struct database *database)
+{
+    int fd;
+    if (check_size(database) != 0 && mdb_env_get_fd(database->env, &fd) == 0)
+        (void)posix_fallocate(fd, size_in_use(database) - 1, 1);
+    return 0;
 }
 
 static int open_environment(struct database *database, void *unused)
@@ -348,7 +364,7 @@ static int write_records(struct database *database, void *context)
     for (size_t i = 0; code == 0 && i < writing->count; i++)
         code = apply(transaction, database->table, writing->changes[i]);
     if (code == 0)
-        return mdb_txn_commit(transaction);
+        return mdb_txn_commit(transaction) ?: fill_out(database);
     mdb_txn_abort(transaction);
     return code;
 }
