@@ -84,9 +84,9 @@ static void conclude(struct attempt *attempt, struct finding *finding)
     finding->ask_again_at = attempt->download.ask_again_at;
     // The cause may be a full disk.
     if (finding->status == SYMBOLS_UNREACHABLE)
-        cache_want_room(
-            attempt->owner->tools.cache,
-            2 * MAX(attempt->download.size, (uint64_t)attempt->reading.file.facts.st_size));
+        cache_want_room(attempt->owner->tools.cache,
+                        2 * MAX((uint64_t)attempt->download.expected,
+                                (uint64_t)attempt->reading.file.facts.st_size));
     if (!attempt->is_probe)
         remember(attempt, finding);
     tempfile_discard(&attempt->download.file);

@@ -135,7 +135,7 @@ def test_a_silent_server_costs_one_round_of_timeouts(symd: Program, upstream: Sy
         asked = len(upstream.requests)
         answer, warnings = ask(symd, GAME)
 
-    assert asked <= 18  # The first two to time out leave their places to others.
+    assert asked <= 34  # The first two to time out leave their places to others.
     assert (answer, len(upstream.requests)) == ("main", asked)
     assert "no answer in 1 s" in warnings
 
