@@ -68,7 +68,7 @@ static enum add_state add(struct add_item *item, struct cache *cache, struct wor
         tempfile_open(cache->scratch, err, &copy) != STATUS_OK)
         return ADD_FAILED;
     struct worker_identity identity;
-    struct worker_input input = {item->path, item->member, &(struct debug_id){0}, item->size};
+    struct worker_input input = {item->path, item->member, &(struct debug_id){0}, item->size, 0};
     enum symbol_status status =
         workers_take_in(workers, &input, index.fd, copy.path, err, &identity);
     if (status == SYMBOLS_UNSUPPORTED)

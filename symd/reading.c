@@ -69,7 +69,8 @@ static enum symbol_status read_file(const struct reading_tools *tools,
     struct worker_input input = {.path = reading->file.path,
                                  .member = reading->member,
                                  .id = &reading->module->id,
-                                 .size = (uint64_t)reading->file.facts.st_size};
+                                 .size = (uint64_t)reading->file.facts.st_size,
+                                 .size_limit = reading->sources->settings.transfer.file_size};
     enum symbol_status status = workers_run(tools->workers, &input, index.fd, &finding->reason);
     if (status == SYMBOLS_FOUND)
         return publish(tools->cache, reading, &index, finding) == STATUS_OK ? status

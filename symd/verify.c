@@ -25,7 +25,7 @@ enum verify_outcome verify_file(struct cache *cache, struct workers *workers,
     if (stat(path, &facts) != 0)
         return VERIFY_SOUND;
     SCOPED(tempfile_discard) struct tempfile index = TEMPFILE_NONE;
-    struct worker_input input = {path, "", &module->id, (uint64_t)facts.st_size};
+    struct worker_input input = {path, "", &module->id, (uint64_t)facts.st_size, 0};
     enum symbol_status status = tempfile_open(cache->scratch, what, &index) == STATUS_OK
                                     ? workers_run(workers, &input, index.fd, what)
                                     : SYMBOLS_UNREACHABLE;

@@ -15,7 +15,8 @@
 
 struct workers {
     struct worker_limits limits;
-    char *memory_limit, *size_limit, *scratch_setting;
+    uint64_t size_limit;
+    char *memory_limit, *scratch_setting;
     pthread_mutex_t lock;
     pthread_cond_t memory_freed;
     uint64_t memory_promised;
@@ -27,7 +28,7 @@ struct workers *workers_create(const struct worker_limits *limits, uint64_t file
     struct workers *workers = NEW(struct workers);
     workers->limits = *limits;
     workers->memory_limit = memory_printf("%" PRIu64, limits->memory);
-    workers->size_limit = memory_printf("%" PRIu64, file_size_limit);
+    workers->size_limit = file_size_limit;
     workers->scratch_setting = memory_printf("TMPDIR=%s", scratch);
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->memory_freed, NULL);
@@ -72,11 +73,13 @@ static enum symbol_status read_report(const struct workers *workers, int wait_st
 static enum symbol_status run(struct workers *workers, const struct worker_input *input, int fd,
                               const char *copy, struct error *reason)
 {
+    AUTO_FREE char *size_limit =
+        memory_printf("%" PRIu64, input->size_limit ?: workers->size_limit);
     struct process_spec spec = {
         .program = "/proc/self/exe", // Still this build after an upgrade has replaced the file.
         .arguments = (const char *[]){"symd", "worker", input->path, input->member, input->id->text,
-                                      workers->memory_limit, workers->size_limit,
-                                      worker_kind_of(input->id), copy, NULL},
+                                      workers->memory_limit, size_limit, worker_kind_of(input->id),
+                                      copy, NULL},
         .setting = workers->scratch_setting,
         .passed_fd = fd,
         .shares_stderr = true,

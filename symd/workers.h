@@ -18,6 +18,7 @@ struct worker_input {
     const char *path, *member; // The member is empty unless the path is a zip archive.
     const struct debug_id *id;
     uint64_t size;
+    uint64_t size_limit; // Of the unpacked file. If 0, that of workers_create() applies.
 };
 
 /** What a worker found a file to be. */

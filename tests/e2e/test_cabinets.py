@@ -78,6 +78,12 @@ def test_the_size_limit_counts_the_unpacked_file(symd: Program, cabinet: Path) -
     assert "over the limit of 32768 bytes" in refusal(symd, cabinet, cabinet.read_bytes())
 
 
+def test_the_size_limit_is_the_commands_own(symd: Program, cabinet: Path) -> None:
+    symd.env["SYMD_CONFIG"] = config = symd.cwd / "small.conf"
+    config.write_text("[symbols]\nmax_file_size = 32K")
+    assert "over the limit of 32768 bytes" in refusal(symd, cabinet, cabinet.read_bytes())
+
+
 def test_a_members_name_is_never_a_path(symd: Program, tmp_path: Path, cabinet: Path) -> None:
     cabinet.write_bytes(cabinet.read_bytes().replace(b"app.pdb\0", b"../leak\0", 1))
     assert resolve(symd, cabinet, [0x1000])[0][0].function == "main"
