@@ -1,14 +1,16 @@
 #include "cli/doctor_module.h"
 
 #include "base/errand.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cache/key.h"
 #include "cli/prefetch/inputs.h"
+#include "pdb/pdb.h"
 
 #include <stdio.h>
 
 #define WHAT_IS_TAKEN                                                                              \
-    "NAME/ID, such as game.pdb/3F2A6C1D9B8E4F70A1B2C3D4E5F607181, or a PE or ELF file"
+    "NAME/ID, such as game.pdb/3F2A6C1D9B8E4F70A1B2C3D4E5F607181, or a PDB, PE or ELF file"
 
 struct file_look {
     char path[PATH_MAX];
@@ -46,9 +48,22 @@ static bool take_key(const struct symd_module *module, struct module_key *key)
            code_id_parse(bytes_of(module->code_id), &key->id);
 }
 
+static enum status identify_pdb(const char *path, struct error *err, struct debug_id *id)
+{
+    AUTO_CLOSE int fd = -1;
+    uint64_t size;
+    SCOPED(file_unmap) struct bytes file = {0};
+    TRY(file_open_regular(path, err, &fd, &size));
+    TRY(file_map(fd, err, &file));
+    return pdb_identify(file, err, id);
+}
+
 static void look_at_file(void *state)
 {
     struct file_look *look = state;
+    if (identify_pdb(look->path, &look->err, &look->key.id) == STATUS_OK &&
+        module_key_set_name(&look->key, look->path))
+        return;
     SCOPED(wants_deinit) struct wants wants = {0};
     struct input_counts counts = {0};
     struct stat facts;

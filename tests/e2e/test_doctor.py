@@ -251,6 +251,9 @@ def test_a_new_daemon_knows_the_size_and_the_pins(symd: Program, tmp_path: Path)
 def test_a_file_stands_for_its_symbols(symd: Program, tmp_path: Path) -> None:
     image_of(GAME).write(tmp_path / "game.exe")
     assert doctor(symd, "game.exe")["module"]["key"] == name_and_id(GAME)
+    (tmp_path / "out").mkdir()
+    pdb_of(GAME, "main").write(tmp_path / "out/game.pdb")
+    assert doctor(symd, "out/game.pdb")["module"]["key"] == name_and_id(GAME)
     for operand in ("game.pdb", "game.pdb/xyz", "."):
         result = symd.run("doctor", operand, check=False)
         assert (result.returncode, "give NAME/ID" in result.stderr) == (2, True)
