@@ -9,6 +9,7 @@ static const struct {
     const char *clue, *advice;
 } remedies[] = {
     {SYMBOLS_DENIED, "file.ptr", "allow the place that it leads to in the config file"},
+    {SYMBOLS_DENIED, "is private", "publish the file there, or trust the other server too"},
     {SYMBOLS_DENIED, "proxy", "put the login in the proxy's URL: http://USER:PASSWORD@HOST:PORT"},
     {SYMBOLS_DENIED, "403",
      "give it a token that may read symbols; if it needs none, make it answer 404 for a file that "
@@ -19,6 +20,8 @@ static const struct {
     {SYMBOLS_UNREACHABLE, "file.ptr",
      "check the place that it leads to, and the config file's roots"},
     {SYMBOLS_UNREACHABLE, "in the cache", "free some space on the cache's disk"},
+    {SYMBOLS_UNREACHABLE, "it redirects to",
+     "check that the firewall, proxy and CAs allow that host too"},
     {SYMBOLS_UNREACHABLE, "redirects", "check that the URL is the root of a symbol store"},
     {SYMBOLS_UNREACHABLE, "certificate",
      "check the host name, and set SSL_CERT_FILE to the certificate of the CA that signed it"},

@@ -80,7 +80,7 @@ static void take_arrivals(struct downloader *downloader)
         struct lane *lane = download->lane = lane_for(downloader, download);
         lane->width = download->sources->settings.transfer.per_server;
         if (download->refresh && health_refresh(&lane->server.health, download->asker))
-            lane->server.tiers_known = (struct deadline){0};
+            lane->server.tiers_known = lane->server.tiers_fault.until = (struct deadline){0};
         if (download->is_probe) {
             download->fetch = fetch_create(download, &lane->server, downloader->multi);
             VECTOR_PUSH(&lane->active, download);

@@ -51,6 +51,8 @@ struct fetch *fetch_create(struct download *download, struct server *server, CUR
     struct transfer transfer = {.sources = download->sources,
                                 .source = download->source,
                                 .multi = multi,
+                                .is_private =
+                                    sources_keep_private(download->sources, download->module->name),
                                 .body = BODY_NONE};
     fetch->marker.transfer = transfer;
     for (size_t i = 0; i < LAYOUT_COUNT; i++) {
@@ -128,7 +130,8 @@ static void step_asks(struct fetch *fetch)
 
 static void step_marker(struct fetch *fetch)
 {
-    const struct transfer *transfer = &fetch->marker.transfer;
+    struct transfer *transfer = &fetch->marker.transfer;
+    const struct source_settings *settings = &fetch->download->sources->settings;
     if (!is_busy(&fetch->marker))
         return;
     retry_step(&fetch->marker, &fetch->terms);
@@ -139,8 +142,13 @@ static void step_marker(struct fetch *fetch)
     bool exists = transfer->status == SYMBOLS_FOUND || transfer->status == SYMBOLS_OVER_LIMIT;
     if (exists || is_absent(transfer)) {
         server->has_two_tiers = exists;
-        server->tiers_known = deadline_in(fetch->download->sources->settings.miss_expiry);
+        server->tiers_known = deadline_in(settings->miss_expiry);
         retry_reset(&fetch->marker);
+    } else if (!health_is_set_aside(&server->health)) {
+        error_prefix(&transfer->reason, TIER_MARKER);
+        server->tiers_fault.until = deadline_in(settings->transfer.set_aside_time);
+        server->tiers_fault.status = transfer->status;
+        server->tiers_fault.reason = transfer->reason;
     }
 }
 
@@ -157,7 +165,14 @@ static bool knows_tiers(const struct fetch *fetch)
 
 static void ask_for_tiers(struct fetch *fetch)
 {
-    fetch->server->is_asked_for_tiers = true;
+    struct server *server = fetch->server;
+    if (!deadline_passed(server->tiers_fault.until)) {
+        fetch->marker.state = RETRY_DONE;
+        fetch->marker.transfer.status = server->tiers_fault.status;
+        fetch->marker.transfer.reason = server->tiers_fault.reason;
+        return;
+    }
+    server->is_asked_for_tiers = true;
     retry_begin(&fetch->marker, TIER_MARKER);
     step_marker(fetch);
 }

@@ -16,6 +16,11 @@ struct server {
     bool has_two_tiers;
     struct deadline tiers_known; // Until then.
     bool is_asked_for_tiers;
+    struct {
+        struct deadline until;
+        enum symbol_status status;
+        struct error reason;
+    } tiers_fault; // Modules ask for the marker in turn, so each must not wait for it to fail.
 };
 
 struct fetch;

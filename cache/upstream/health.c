@@ -24,10 +24,18 @@ void health_note_answer(struct health *health)
     health->is_on_trial = false;
 }
 
+void health_note_delivery(struct health *health, const struct transfer *transfer)
+{
+    health_note_answer(health);
+    // Less than a timeout, so that a server that dies meanwhile is still found out in one.
+    health->busy = deadline_in(transfer->sources->settings.transfer.first_byte_time / 2);
+}
+
 void health_note_fault(struct health *health, const struct transfer *transfer, bool counts)
 {
     if (transfer->fault == FAULT_TIMEOUT) {
-        if (counts && (health->is_on_trial || ++health->timeouts >= HEALTH_STRIKES))
+        if (counts && deadline_passed(health->busy) &&
+            (health->is_on_trial || ++health->timeouts >= HEALTH_STRIKES))
             set_aside(health, transfer, 0);
     } else if (transfer->fault == FAULT_UNCONNECTED) {
         if (health->is_on_trial)

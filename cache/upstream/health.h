@@ -13,7 +13,8 @@
 #define HEALTH_LONGEST_WAIT (30 * SECOND)
 
 struct health {
-    int64_t answered_at; // On the monotonic clock.
+    int64_t answered_at;  // On the monotonic clock.
+    struct deadline busy; // It is sending a file, so other requests may only be waiting their turn.
     unsigned timeouts;
     struct cache_key failed_modules[HEALTH_STRIKES];
     unsigned failed_count;
@@ -35,6 +36,9 @@ static inline bool health_is_set_aside(const struct health *health)
 }
 
 void health_note_answer(struct health *health);
+
+/** For a file that is coming at a useful pace. */
+void health_note_delivery(struct health *health, const struct transfer *transfer);
 
 /** For a try that has failed. Without `counts`, a timeout is one that is already known. */
 void health_note_fault(struct health *health, const struct transfer *transfer, bool counts);

@@ -194,3 +194,12 @@ void known_servers_check(struct symbol_path *path, const char *text)
             check_url(path, piece);
     }
 }
+
+bool known_servers_have_host(const char *host)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(servers); i++) {
+        if (text_equal_any_case(bytes_of(host), servers[i].host))
+            return true;
+    }
+    return false;
+}

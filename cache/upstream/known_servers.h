@@ -10,3 +10,5 @@
  * gives the right spelling and quotes nothing, so it cannot show a password.
  */
 void known_servers_check(struct symbol_path *path, const char *text);
+
+bool known_servers_have_host(const char *host);

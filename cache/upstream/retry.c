@@ -16,13 +16,16 @@ void retry_reset(struct retry *retry)
     *retry = (struct retry){.transfer = retry->transfer};
 }
 
+static double least_progress(const struct transfer_limits *limits)
+{
+    return (double)limits->low_speed * duration_seconds(limits->low_speed_time);
+}
+
 // Whether the try that has failed brought the file nearer. A drip does not count.
 static bool renew(struct retry *retry, const struct transfer_limits *limits)
 {
     const struct transfer *transfer = &retry->transfer;
-    double least = transfer->fault == FAULT_TIMEOUT
-                       ? (double)limits->low_speed * duration_seconds(limits->low_speed_time)
-                       : 0;
+    double least = transfer->fault == FAULT_TIMEOUT ? least_progress(limits) : 0;
     if (!transfer->body.validator || retry->renewals == MOST_RENEWALS ||
         (double)transfer->body.size <= (double)retry->longest_body + least)
         return false;
@@ -65,6 +68,12 @@ static void watch(struct retry *retry, struct retry_terms *terms)
     if (transfer->is_delivering && !retry->has_delivered) {
         retry->has_delivered = true;
         health_note_answer(terms->health);
+    }
+    double least = least_progress(&transfer->sources->settings.transfer);
+    if (transfer->is_delivering &&
+        (double)transfer->body.size > (double)retry->noted_size + least) {
+        retry->noted_size = transfer->body.size;
+        health_note_delivery(terms->health, transfer);
     }
     if (transfer->handle)
         return;

@@ -16,7 +16,7 @@ struct retry {
     struct transfer transfer; // Holds the outcome when it is done.
     const char *path;
     struct deadline rest;
-    uint64_t failures, longest_body;
+    uint64_t failures, longest_body, noted_size;
     unsigned renewals, timeouts;
     bool has_delivered;
 };

@@ -1,8 +1,13 @@
 #include "cache/upstream/route.h"
 
 #include "base/text.h"
+#include "cache/upstream/known_servers.h"
 
 #include <strings.h>
+#include <sys/stat.h>
+
+// A bundle of the public CAs is three times this size.
+#define PRIVATE_CA_LIMIT (64 * KIB)
 
 static const enum environment_item network_items[] = {
     ENVIRONMENT_HTTP_PROXY, ENVIRONMENT_HTTPS_PROXY, ENVIRONMENT_NO_PROXY,
@@ -74,6 +79,45 @@ static bool share_part(CURLU *left, CURLU *right, CURLUPart which)
     return ours && theirs && strcasecmp(ours, theirs) == 0;
 }
 
+static bool share_origin(CURLU *left, CURLU *right)
+{
+    return share_part(left, right, CURLUPART_SCHEME) && share_part(left, right, CURLUPART_HOST) &&
+           share_part(left, right, CURLUPART_PORT);
+}
+
+static bool lies_under(CURLU *target, const struct source *server)
+{
+    SCOPED(url_destroy) CURLU *home = url_create(server->shown);
+    SCOPED(part_free) char *root = part_of(home, CURLUPART_PATH);
+    SCOPED(part_free) char *path = part_of(target, CURLUPART_PATH);
+    if (!root || !path || !share_origin(home, target))
+        return false;
+    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+    return strncmp(path, root, length) == 0 && path[length] == '/';
+}
+
+bool route_is_public(const struct sources *sources, const char *url)
+{
+    SCOPED(url_destroy) CURLU *target = url_create(url);
+    const struct source *nearest = NULL;
+    VECTOR_FOR (source, &sources->list) {
+        if (source_is_remote(source) && lies_under(target, source) &&
+            (!nearest || strlen(source->shown) > strlen(nearest->shown)))
+            nearest = source;
+    }
+    SCOPED(part_free) char *host = part_of(target, CURLUPART_HOST);
+    return nearest ? !nearest->is_trusted : host && known_servers_have_host(host);
+}
+
+char *route_other_host(const struct source *source, const char *url)
+{
+    SCOPED(url_destroy) CURLU *home = url_create(source->place);
+    SCOPED(url_destroy) CURLU *target = url_create(url);
+    SCOPED(part_free) char *host = part_of(target, CURLUPART_HOST);
+    SCOPED(part_free) char *port = part_of(target, CURLUPART_PORT);
+    return host && port && !share_origin(home, target) ? memory_printf("%s:%s", host, port) : NULL;
+}
+
 static void set_login(CURL *handle, const char *user, const char *password)
 {
     curl_easy_setopt(handle, CURLOPT_USERNAME, user);
@@ -84,8 +128,7 @@ static void set_credentials(const struct source *source, const char *url, CURL *
 {
     SCOPED(url_destroy) CURLU *home = url_create(source->place);
     SCOPED(url_destroy) CURLU *target = url_create(url);
-    if (!share_part(home, target, CURLUPART_SCHEME) || !share_part(home, target, CURLUPART_HOST) ||
-        !share_part(home, target, CURLUPART_PORT))
+    if (!share_origin(home, target))
         return;
     SCOPED(part_free) char *user = part_of(home, CURLUPART_USER);
     SCOPED(part_free) char *password = part_of(home, CURLUPART_PASSWORD);
@@ -97,6 +140,12 @@ static void set_credentials(const struct source *source, const char *url, CURL *
     } else if (user || password) {
         set_login(handle, user ? user : "", password);
     }
+}
+
+static bool is_private_ca(const char *file)
+{
+    struct stat facts;
+    return stat(file, &facts) == 0 && (uint64_t)facts.st_size < PRIVATE_CA_LIMIT;
 }
 
 void route_apply(const struct sources *sources, const struct source *source, const char *url,
@@ -115,7 +164,10 @@ void route_apply(const struct sources *sources, const struct source *source, con
     }
     // With a folder set, as it is by default, libcurl parses the CA file for each connection.
     const char *folder = *items[ENVIRONMENT_CA_FOLDER] ? items[ENVIRONMENT_CA_FOLDER] : NULL;
-    curl_easy_setopt(handle, CURLOPT_CAPATH, folder);
-    curl_easy_setopt(handle, CURLOPT_PROXY_CAPATH, folder);
+    // But a private CA takes the place of the system's file, and public servers need the folder.
+    if (folder || !is_private_ca(items[ENVIRONMENT_CA_FILE])) {
+        curl_easy_setopt(handle, CURLOPT_CAPATH, folder);
+        curl_easy_setopt(handle, CURLOPT_PROXY_CAPATH, folder);
+    }
     set_credentials(source, url, handle);
 }

@@ -14,6 +14,12 @@ char *route_url(const struct source *source, const char *path);
 /** Whether a redirect leads to HTTP or HTTPS, and not from the second to the first. */
 bool route_may_follow(const char *from, const char *to);
 
+/** Whether `url` is on a well-known public server, or on one in the path that is not trusted. */
+bool route_is_public(const struct sources *sources, const char *url);
+
+/** HOST:PORT of `url`, for the caller to free; or NULL if it has the source's own origin. */
+char *route_other_host(const struct source *source, const char *url);
+
 /** Points `handle` at `url`. The source's credentials go along only to its own origin. */
 void route_apply(const struct sources *sources, const struct source *source, const char *url,
                  CURL *handle);

@@ -124,7 +124,7 @@ static void skip_bad_url(struct parser *parser, struct bytes text)
 {
     symbol_path_warn(parser->path,
                      "skipped a URL in the symbol path that is not a valid http or https one; in a "
-                     "password, write ; * / @ as %%3B %%2A %%2F %%40");
+                     "password, write ; * / @ # ? as %%3B %%2A %%2F %%40 %%23 %%3F");
     const uint8_t *after = text.data + text.size;
     const uint8_t *next_url = memmem(after, (size_t)(parser->end - after), "://", 3);
     const uint8_t *at = memrchr(after, '@', (size_t)((next_url ? next_url : parser->end) - after));
@@ -144,6 +144,19 @@ static bool ends_in_password(struct bytes url)
     return *at == '@' && at >= (const char *)url.data + url.size;
 }
 
+// So is http://ann:12/34@host, where the rest of the password would be shown as the path.
+static bool has_split_password(struct bytes url)
+{
+    const uint8_t *end = url.data + url.size, *start = memmem(url.data, url.size, "://", 3);
+    if (!start)
+        return false;
+    const uint8_t *stop = start += 3;
+    while (stop < end && !strchr("/?#", *stop))
+        stop++;
+    return contains((struct bytes){start, (size_t)(stop - start)}, ':') &&
+           contains((struct bytes){stop, (size_t)(end - stop)}, '@');
+}
+
 static bool read_location(struct parser *parser, struct bytes text, struct location *location)
 {
     struct symbol_path *path = parser->path;
@@ -154,7 +167,8 @@ static bool read_location(struct parser *parser, struct bytes text, struct locat
     if (text.size == 0)
         return true;
     if (scheme_length(text) > 1 || memmem(text.data, text.size, "://", 3)) {
-        bool valid = !ends_in_password(text) && read_url(path, text, location);
+        bool valid =
+            !ends_in_password(text) && !has_split_password(text) && read_url(path, text, location);
         if (!valid)
             skip_bad_url(parser, text);
         return valid;

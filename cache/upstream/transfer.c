@@ -14,6 +14,7 @@
 
 // Reading a short error page to its end keeps the connection for the next request.
 #define ERROR_PAGE_LIMIT (64 * KIB)
+#define ERROR_PAGE_TIME (250 * MILLISECOND)
 
 #define GIVE_UP(transfer, outcome, kind, ...)                                                      \
     ((transfer)->fault = (kind),                                                                   \
@@ -104,6 +105,8 @@ static size_t on_header(char *data, size_t one, size_t size, void *context)
         transfer->latency = monotonic_now() - transfer->started_at;
     if (!transfer->is_answered)
         transfer->next_check = deadline_in(limits_of(transfer)->low_speed_time);
+    if (info_number(transfer, CURLINFO_RESPONSE_CODE) >= 400)
+        transfer->next_check.at = MIN(transfer->next_check.at, deadline_in(ERROR_PAGE_TIME).at);
     transfer->is_answered = true;
     return size;
 }
@@ -277,6 +280,9 @@ static void judge_redirect(struct transfer *transfer, const char *location)
     if (!route_may_follow(transfer->url, location))
         GIVE_UP(transfer, SYMBOLS_UNREACHABLE, FAULT_LASTING,
                 "the server redirects to a less safe protocol");
+    else if (transfer->is_private && route_is_public(transfer->sources, location))
+        GIVE_UP(transfer, SYMBOLS_DENIED, FAULT_NONE,
+                "the name is private, and the server redirects to one that is not trusted");
     else if (transfer->redirects++ == REDIRECT_LIMIT)
         GIVE_UP(transfer, SYMBOLS_UNREACHABLE, FAULT_LASTING,
                 "the server redirects more than %d times", REDIRECT_LIMIT);
@@ -306,6 +312,18 @@ static void judge(struct transfer *transfer, CURLcode result, const char *locati
         transfer->status = SYMBOLS_FOUND;
 }
 
+// A firewall often lets the server through, but not the storage that it redirects to.
+static void blame_target(struct transfer *transfer)
+{
+    AUTO_FREE char *host = route_other_host(transfer->source, transfer->url);
+    if (!host)
+        return;
+    error_prefix(&transfer->reason, "it redirects to %.200s", host);
+    // The server itself took the connection, and its other files may lie elsewhere.
+    if (transfer->fault == FAULT_UNCONNECTED)
+        transfer->fault = FAULT_BAD_REPLY;
+}
+
 void transfer_on_done(struct transfer *transfer, CURLcode result)
 {
     char *location = NULL;
@@ -313,6 +331,8 @@ void transfer_on_done(struct transfer *transfer, CURLcode result)
     transfer->code = info_number(transfer, CURLINFO_RESPONSE_CODE);
     if (transfer->status == SYMBOLS_PENDING)
         judge(transfer, result, location);
+    if (transfer->redirects > 0 && !transfer->is_answered)
+        blame_target(transfer);
     char *next =
         location && transfer->status == SYMBOLS_PENDING ? memory_copy_text(location) : NULL;
     close_request(transfer);

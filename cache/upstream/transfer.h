@@ -21,6 +21,7 @@ struct transfer {
     const struct source *source;
     CURLM *multi;
     const char *scratch; // The folder for the file, or NULL if only the body's start is wanted.
+    bool is_private;     // The name is for trusted servers only.
     bool is_hurried;     // It waits only a part of the usual time for the server.
     struct body body;    // What one try leaves here, the next one resumes.
 

@@ -1,5 +1,7 @@
 """Proxies and logins, and where credentials must not go."""
 
+import shutil
+import subprocess
 from base64 import b64encode
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from support.daemon import ask, serve
 from support.game import GAME, pdb_of
 from support.program import Program
 from support.proxy import Proxy
+from support.stubs import compile_stub
 from support.symbol_server import (
     Certificate,
     Exchange,
@@ -20,6 +23,36 @@ from support.symbol_server import (
 
 PDB = pdb_of(GAME, "main").to_bytes()
 LOGIN_PAGE = b"\xef\xbb\xbf\r\n\r\n<!DOCTYPE html><title>Sign in</title>"
+
+# Puts $SYSTEM_CAS in the place of the system's folder of certificates.
+OTHER_SYSTEM_CAS = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+static const char *moved(const char *path, char *room)
+{
+    if (strncmp(path, "/etc/ssl/certs/", 15) != 0)
+        return path;
+    snprintf(room, 4096, "%s/%s", getenv("SYSTEM_CAS"), path + 15);
+    return room;
+}
+int stat(const char *path, void *facts)
+{
+    int (*real)(const char *, void *) = dlsym(RTLD_NEXT, "stat");
+    return real(moved(path, (char[4096]){0}), facts);
+}
+int lstat(const char *path, void *facts)
+{
+    int (*real)(const char *, void *) = dlsym(RTLD_NEXT, "lstat");
+    return real(moved(path, (char[4096]){0}), facts);
+}
+FILE *fopen64(const char *path, const char *mode)
+{
+    return fopen(moved(path, (char[4096]){0}), mode);
+}
+"""
 
 
 def use_token(symd: Program, server: SymbolServer, more: str = "") -> None:
@@ -133,3 +166,47 @@ def test_secrets_in_the_url_do_not_follow_a_redirect_without_a_scheme(
 
     assert "hunter2" not in repr(storage.requests)
     assert "authorization" not in storage.requests[0].headers
+
+
+def test_a_private_ca_leaves_the_systems_trusted(symd: Program, certificate: Certificate) -> None:
+    system = symd.cwd / "system"
+    system.mkdir()
+    shutil.copy(certificate.file, system)
+    subprocess.run(["openssl", "rehash", system], check=True)
+    symd.env |= {
+        "LD_PRELOAD": compile_stub(symd.cwd, OTHER_SYSTEM_CAS),
+        "ASAN_OPTIONS": f"{symd.env['ASAN_OPTIONS']}:verify_asan_link_order=0",
+        "SYSTEM_CAS": system,
+        "SSL_CERT_FILE": Certificate.create(symd.cwd, "company").file,
+    }
+    serve(symd)
+    with SymbolServer(certificate) as public:
+        public.publish(GAME.store_path, PDB)
+        symd.env["_NT_SYMBOL_PATH"] = f"srv*{public.url}"
+        assert ask(symd, GAME, env={"SSL_CERT_DIR": symd.cwd})[0] == "unreachable"
+        assert ask(symd, GAME) == ("main", "")
+
+
+def test_a_private_name_is_not_redirected_to_a_public_server(
+    symd: Program, server: SymbolServer
+) -> None:
+    use_token(symd, server, "trusted = yes\n[symbols]\nprivate = game.pdb")
+    with SymbolServer() as public, SymbolServer() as storage:
+        symd.env["_NT_SYMBOL_PATH"] = f"srv*{server.url};srv*{public.url}"
+        server.behave(redirect(public.url))
+        answer, warnings = ask(symd, GAME)
+        assert (answer, public.requests) == ("denied", [])
+        assert "redirects to one that is not trusted" in warnings
+
+        storage.publish(GAME.store_path, PDB)
+        server.behave(redirect(storage.url))
+        assert ask(symd, GAME) == ("main", "")
+
+
+@pytest.mark.parametrize("password", ["#hunter2", "/hunter2", "12/hunter2", "a@b/hunter2"])
+def test_a_password_that_reads_as_a_path_is_not_shown(symd: Program, password: str) -> None:
+    path = f"srv*https://ann:{password}@127.0.0.1/symbols"
+    report = symd.run("doctor", "--offline", "--symbol-path", path, check=False).stdout
+
+    assert "hunter2" not in report
+    assert "in a password, write" in report

@@ -2,6 +2,7 @@
 
 import gzip
 import socket
+import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -24,6 +25,7 @@ from support.symbol_server import (
     healthy,
     in_pieces,
     in_turn,
+    redirect,
     silent,
     status,
 )
@@ -174,6 +176,65 @@ def test_bad_files_do_not_set_a_healthy_server_aside(symd: Program, upstream: Sy
         assert ask(symd, PARTS[0])[0] == "unreachable"
 
     assert ask(symd, PARTS[19]) == ("main", "")
+
+
+def test_a_server_that_sends_one_file_at_a_time_is_not_set_aside(
+    symd: Program, server: SymbolServer
+) -> None:
+    turn = threading.Lock()
+    behaviour = in_turn(drip(len(PDB) // 50, 0.05), healthy)
+
+    def one_at_a_time(exchange: Exchange) -> None:
+        with turn:
+            behaviour(exchange)
+
+    publish(server, PARTS[:8])
+    server.behave(one_at_a_time)
+    configure(symd, first_byte_timeout="1s", low_speed=1, tries=8)
+
+    assert found_count(symd, PARTS[:8]) == 8
+
+
+def test_a_dead_redirect_target_is_named_and_shuts_out_no_other_file(
+    symd: Program, server: SymbolServer
+) -> None:
+    publish(server, PARTS[:1])
+    configure(symd)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        target = f"127.0.0.1:{closed.getsockname()[1]}"
+        server.behave(redirect(f"http://{target}/hunter2"), GAME.store_path)
+        warnings = ask(symd, GAME)[1]
+
+    assert ask(symd, PARTS[0]) == ("main", "")
+    assert f"it redirects to {target}: cannot connect" in warnings
+    assert "hunter2" not in warnings
+
+
+@pytest.mark.parametrize("fault", [status(500), silent], ids=["500", "silent"])
+def test_a_failing_tier_marker_is_not_waited_for_by_every_module(
+    symd: Program, server: SymbolServer, fault: Behaviour
+) -> None:
+    server.behave(fault, "index2.txt")
+    configure(symd, first_byte_timeout="1s", tries=2)
+    assert found_count(symd, PARTS[:6]) == 0
+    assert server.keys.count("index2.txt") == 2
+    answer, warnings = ask(symd, GAME)
+    assert (answer, "index2.txt: " in warnings) == ("unreachable", True)
+
+    server.behave(healthy, "index2.txt")
+    assert ask(symd, GAME, "--refresh")[0] == "not_found"
+
+
+def test_an_error_page_that_never_ends_is_not_waited_for(
+    symd: Program, server: SymbolServer
+) -> None:
+    def endless(exchange: Exchange) -> None:
+        exchange.begin(404, 100)
+        silent(exchange)
+
+    server.behave(endless)
+    assert ask(symd, GAME, "--deadline", "10s")[0] == "not_found"
 
 
 def test_a_download_that_waits_leaves_its_place(symd: Program, server: SymbolServer) -> None:

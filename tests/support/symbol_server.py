@@ -44,10 +44,10 @@ class Certificate:
     key: Path
 
     @classmethod
-    def create(cls, folder: Path) -> Self:
+    def create(cls, folder: Path, name: str = "127.0.0.1") -> Self:
         file, key = folder / "certificate.pem", folder / "key.pem"
         command = "openssl req -x509 -days 2 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256"
-        subject = "-subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1"
+        subject = f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
         arguments = [*command.split(), *subject.split(), "-out", str(file), "-keyout", str(key)]
         subprocess.run(arguments, check=True, capture_output=True)
         return cls(file, key)
