@@ -177,11 +177,10 @@ enum status cache_accept(struct cache *cache, const struct cache_offer *offer, s
 }
 
 enum status cache_keep_copy(struct cache *cache, const struct module_key *module, const char *file,
-                            struct error *err)
+                            enum symbol_quality quality, struct error *err)
 {
     SCOPED(entry_deinit) struct entry entry = entry_of(cache->root, module);
     SCOPED(cached_index_release) struct cached_index *index = cache_find_index(cache, module);
-    enum symbol_quality quality = index ? quality_of(index) : QUALITY_NONE;
     struct kept_file kept = entry_read(&entry, index ? QUALITY_NONE : QUALITY_LINES);
     if (strcmp(entry.file, file) == 0 ||
         (kept.exists && !kept.is_unreadable && kept.quality >= quality))

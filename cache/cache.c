@@ -78,6 +78,14 @@ bool cache_knows_quality(const struct cache *cache, const struct module_key *mod
     return entry_read(&entry, QUALITY_NONE).is_measured;
 }
 
+enum symbol_quality cache_file_quality(const struct cache *cache, const struct module_key *module,
+                                       enum symbol_quality presumed)
+{
+    SCOPED(entry_deinit) struct entry entry = entry_of(cache->root, module);
+    struct kept_file kept = entry_read(&entry, presumed);
+    return kept.was_cut || kept.is_unreadable ? QUALITY_NONE : kept.quality;
+}
+
 char *cache_file_path(const struct cache *cache, const struct module_key *module)
 {
     SCOPED(entry_deinit) struct entry entry = entry_of(cache->root, module);

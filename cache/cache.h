@@ -55,6 +55,10 @@ bool cache_is_pinned(const struct cache *cache, const struct module_key *module)
 /** Whether the quality of the module's file is known. It is once its own index is accepted. */
 bool cache_knows_quality(const struct cache *cache, const struct module_key *module);
 
+/** That quality, or `presumed` if it is not known. A missing, cut or unreadable file has none. */
+enum symbol_quality cache_file_quality(const struct cache *cache, const struct module_key *module,
+                                       enum symbol_quality presumed);
+
 /** Where the module's symbol file is, if the cache holds it. The caller frees the path. */
 char *cache_file_path(const struct cache *cache, const struct module_key *module);
 
@@ -91,9 +95,11 @@ MUST_USE enum status cache_accept_private(struct cache *cache, struct cache_key 
                                           struct tempfile *written, struct error *err,
                                           struct cached_index **index);
 
-/** Keeps a copy of `file`, which is what the module's index was made from. It may stall. */
+/** Keeps a copy of `file`, which is of that quality, unless the cache has one as good. May stall.
+ */
 MUST_USE enum status cache_keep_copy(struct cache *cache, const struct module_key *module,
-                                     const char *file, struct error *err);
+                                     const char *file, enum symbol_quality quality,
+                                     struct error *err);
 
 /** Spares the module's file and index from eviction. Without a file it is STATUS_NOT_FOUND. */
 MUST_USE enum status cache_pin(struct cache *cache, const struct module_key *module,

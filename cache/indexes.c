@@ -45,6 +45,11 @@ const struct index *cached_index_reader(const struct cached_index *index)
     return index->reader;
 }
 
+size_t cached_index_size(const struct cached_index *index)
+{
+    return index->mapping.size;
+}
+
 struct cached_index *cached_index_retain(struct cached_index *index)
 {
     if (index)

@@ -40,6 +40,7 @@ void indexes_close_removed(struct indexes *indexes);
 void indexes_close_idle(struct indexes *indexes, int64_t idle_time);
 
 const struct index *cached_index_reader(const struct cached_index *index);
+size_t cached_index_size(const struct cached_index *index);
 
 /** Both accept NULL. */
 struct cached_index *cached_index_retain(struct cached_index *index);

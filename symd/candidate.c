@@ -46,12 +46,41 @@ uint64_t candidate_kept_size(const struct cache *cache, const struct module_key 
     return stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : 0;
 }
 
+bool candidate_stands_in(const struct candidate *candidate, const struct cached_index *index)
+{
+    return candidate->module->id.kind != DEBUG_ID_IMAGE &&
+           *index_symbol_file(cached_index_reader(index));
+}
+
+// To pin a server's file, the cache must hold it or one as good.
+static bool needs_download(struct cache *cache, const struct candidate *candidate,
+                           const struct search_terms *terms, enum symbol_quality quality)
+{
+    return terms->pin && candidate->kind == CANDIDATE_SERVED &&
+           (candidate_kept_size(cache, candidate->module) == 0 ||
+            cache_file_quality(cache, candidate->module, quality) < quality);
+}
+
+static struct cached_index *recall_private_index(struct cache *cache,
+                                                 const struct candidate *candidate,
+                                                 const struct search_terms *terms)
+{
+    // A server that gave only the image may have its debug file by now.
+    if (candidate->kind == CANDIDATE_SERVED &&
+        (terms->refresh || needs_download(cache, candidate, terms, QUALITY_NONE)))
+        return NULL;
+    struct cached_index *index = cache_find_private_index(cache, candidate_key(candidate));
+    // A file that was once named, and is now found on the path, has yet to be shared.
+    if (index && candidate->kind != CANDIDATE_NAMED && !candidate_stands_in(candidate, index))
+        cached_index_release(&index);
+    return index;
+}
+
 // A candidate that was read before has nothing to add while the cache has an index as good.
 static bool recall_success(struct cache *cache, const struct candidate *candidate,
                            const struct search_terms *terms, struct finding *finding)
 {
-    if (terms->pin && candidate->kind == CANDIDATE_SERVED &&
-        candidate_kept_size(cache, candidate->module) == 0)
+    if (needs_download(cache, candidate, terms, finding->quality))
         return false;
     finding->index = cache_find_index(cache, candidate->module);
     if (finding->index && index_quality(cached_index_reader(finding->index)) < finding->quality)
@@ -63,8 +92,8 @@ static bool recall_verdict(struct cache *cache, const struct candidate *candidat
                            const struct search_terms *terms, struct finding *finding)
 {
     struct cache_key key = candidate_key(candidate);
-    *finding =
-        (struct finding){.index = cache_find_private_index(cache, key), .is_remembered = true};
+    *finding = (struct finding){.index = recall_private_index(cache, candidate, terms),
+                                .is_remembered = true};
     if (finding->index) {
         finding->quality = index_quality(cached_index_reader(finding->index));
         return true;

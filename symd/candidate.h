@@ -49,6 +49,9 @@ struct cache_key candidate_key(const struct candidate *candidate);
 int64_t candidate_verdict_expiry(enum candidate_kind kind, const struct verdict *verdict,
                                  const struct source_settings *settings);
 
+/** Whether its index is of an image, where the image's symbol file was asked for. */
+bool candidate_stands_in(const struct candidate *candidate, const struct cached_index *index);
+
 /** Returns whether `finding` could be set with no download and no worker. */
 bool candidate_recall(struct cache *cache, const struct candidate *candidate,
                       const struct search_terms *terms, struct finding *finding);

@@ -8,18 +8,21 @@ void haul_deinit(struct haul *haul)
     *haul = (struct haul){0};
 }
 
-void haul_replace(struct haul *haul, const struct candidate *candidate, struct cached_index *index,
-                  const struct sources *sources, const bool *keeps_own)
+void haul_replace(struct haul *haul, const struct candidate *candidate,
+                  const struct finding *finding, const struct sources *sources,
+                  const bool *keeps_own)
 {
     haul_deinit(haul);
-    haul->index = index;
+    haul->index = finding->index;
     haul->key = *candidate->module;
+    bool stands_in = candidate_stands_in(candidate, haul->index);
+    haul->quality = stands_in ? QUALITY_NONE : finding->quality;
     haul->is_private =
-        candidate->kind == CANDIDATE_NAMED ||
-        (haul->key.id.kind != DEBUG_ID_IMAGE && *index_symbol_file(cached_index_reader(index)));
+        candidate->kind == CANDIDATE_NAMED || (stands_in && haul->key.id.kind != DEBUG_ID_ELF);
     if (candidate->kind == CANDIDATE_FOUND)
         haul->path = memory_copy_text(candidate->file->path);
-    if (haul->is_private || !candidate->source || code_id_is_checksum(haul->key.id.text))
+    if (haul->is_private || stands_in || !candidate->source ||
+        code_id_is_checksum(haul->key.id.text))
         return;
     size_t found_at = (size_t)(candidate->source - sources->list.items);
     for (size_t i = 0; i < found_at; i++) {
@@ -30,9 +33,8 @@ void haul_replace(struct haul *haul, const struct candidate *candidate, struct c
 
 static enum status keep(const struct haul *haul, struct cache *cache, struct error *err)
 {
-    if (!haul->path || candidate_kept_size(cache, &haul->key) > 0)
-        return STATUS_OK;
-    return cache_keep_copy(cache, &haul->key, haul->path, err);
+    return haul->path ? cache_keep_copy(cache, &haul->key, haul->path, haul->quality, err)
+                      : STATUS_OK;
 }
 
 enum status haul_pin(const struct haul *haul, struct cache *cache, struct error *err)

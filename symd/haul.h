@@ -8,21 +8,24 @@
 struct haul {
     struct cached_index *index;
     struct module_key key;
-    bool is_private; // It is from a file that the caller named, or an image that stands in.
+    enum symbol_quality quality; // Of the file. The cache's index may be from a better one.
+    bool is_private; // It is from a file that the caller named, or a PE image that stands in.
     char *path;      // NULL if the file is the cache's own.
     VECTOR(const struct source *) stores;
 };
 
 void haul_deinit(struct haul *haul);
 
-static inline enum symbol_quality haul_quality(const struct haul *haul)
+/** Whether its index was made from a better file than the one that it has. */
+static inline bool haul_lacks_best_file(const struct haul *haul)
 {
-    return haul->index ? index_quality(cached_index_reader(haul->index)) : QUALITY_NONE;
+    return haul->quality < index_quality(cached_index_reader(haul->index));
 }
 
-/** Takes `index` over. `keeps_own` tells for each source whether it must be left as it is. */
-void haul_replace(struct haul *haul, const struct candidate *candidate, struct cached_index *index,
-                  const struct sources *sources, const bool *keeps_own);
+/** Takes the index over. `keeps_own` tells for each source whether it must be left as it is. */
+void haul_replace(struct haul *haul, const struct candidate *candidate,
+                  const struct finding *finding, const struct sources *sources,
+                  const bool *keeps_own);
 
 MUST_USE enum status haul_pin(const struct haul *haul, struct cache *cache, struct error *err);
 

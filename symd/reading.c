@@ -38,6 +38,9 @@ static enum status publish(struct cache *cache, const struct reading *reading,
     struct error *err = &finding->reason;
     bool is_only_an_image;
     TRY(inspect(index->fd, finding, &is_only_an_image));
+    if (is_only_an_image && reading->module->id.kind == DEBUG_ID_ELF && reading->pins &&
+        reading->kind == CANDIDATE_SERVED)
+        TRY(cache_keep_copy(cache, reading->module, reading->file.path, QUALITY_NONE, err));
     // Under the key of its symbol file, an image would hide that file for good.
     if (reading->kind == CANDIDATE_NAMED ||
         (reading->module->id.kind != DEBUG_ID_IMAGE && is_only_an_image))
@@ -56,7 +59,8 @@ static enum status publish(struct cache *cache, const struct reading *reading,
     }
     TRY(cache_accept(cache, &offer, err, &finding->index));
     if (copies)
-        (void)!cache_keep_copy(cache, reading->module, reading->file.path, &(struct error){""});
+        (void)!cache_keep_copy(cache, reading->module, reading->file.path, finding->quality,
+                               &(struct error){""});
     return STATUS_OK;
 }
 

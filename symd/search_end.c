@@ -43,7 +43,9 @@ static void pin_and_announce(struct job *job)
 {
     struct search *search = CONTAINER_OF(job, struct search, job);
     pin(search, &search->symbols);
-    pin(search, &search->fallback);
+    // An ELF file has the key of its debug file.
+    if (!search->symbols.index || search->fallback.key.id.kind == DEBUG_ID_IMAGE)
+        pin(search, &search->fallback);
     announce(search);
 }
 

@@ -105,9 +105,10 @@ static bool follow_image(struct search *search, const struct index *image)
     return start_walk(search, &search->module, 0);
 }
 
-// This and the next two take `index` over.
-static bool take_image(struct search *search, struct cached_index *index)
+// This and the next two take the finding's index over.
+static bool take_image(struct search *search, const struct finding *finding)
 {
+    struct cached_index *index = finding->index;
     const struct index *image = cached_index_reader(index);
     bool knows_symbols = search_key_is_whole(&search->module);
     // Builds can share a code id, so the image must also be the one that needs our PDB.
@@ -116,8 +117,13 @@ static bool take_image(struct search *search, struct cached_index *index)
         cached_index_release(&index);
         return end_walk(search);
     }
-    haul_replace(&search->fallback, &search->candidate, index, search->terms.sources,
-                 search->keeps_own);
+    // Copies of one ELF file differ in how much was stripped from them.
+    if (knows_symbols && search->fallback.index &&
+        cached_index_size(index) < cached_index_size(search->fallback.index))
+        cached_index_release(&index);
+    else
+        haul_replace(&search->fallback, &search->candidate, finding, search->terms.sources,
+                     search->keeps_own);
     if (knows_symbols)
         return search->goal == &search->module || end(search, search->trail.status);
     if (search->terms.only_source || index_debug_id(image)->kind == DEBUG_ID_NONE)
@@ -125,24 +131,24 @@ static bool take_image(struct search *search, struct cached_index *index)
     return follow_image(search, image);
 }
 
-static bool take_symbols(struct search *search, struct cached_index *index)
+static bool take_symbols(struct search *search, const struct finding *finding)
 {
-    if (!is_improving(search) ||
-        index_quality(cached_index_reader(index)) > haul_quality(&search->symbols))
-        haul_replace(&search->symbols, &search->candidate, index, search->terms.sources,
+    struct cached_index *index = finding->index;
+    if (!is_improving(search) || finding->quality > search->symbols.quality)
+        haul_replace(&search->symbols, &search->candidate, finding, search->terms.sources,
                      search->keeps_own);
     else
         cached_index_release(&index);
-    bool may_improve = haul_quality(&search->symbols) < QUALITY_LINES &&
+    bool may_improve = search->symbols.quality < QUALITY_LINES &&
                        search_key_is_whole(&search->module) && !search->terms.only_source;
     return may_improve || end(search, SYMBOLS_FOUND);
 }
 
-static bool take_index(struct search *search, struct cached_index *index)
+static bool take_index(struct search *search, const struct finding *finding)
 {
     bool is_image =
-        search->goal == &search->image || *index_symbol_file(cached_index_reader(index));
-    return is_image ? take_image(search, index) : take_symbols(search, index);
+        search->goal == &search->image || *index_symbol_file(cached_index_reader(finding->index));
+    return is_image ? take_image(search, finding) : take_symbols(search, finding);
 }
 
 static bool take_finding(struct search *search)
@@ -151,7 +157,7 @@ static bool take_finding(struct search *search)
     const struct finding *finding = &search->waiter.finding;
     if (finding->status == SYMBOLS_FOUND) {
         note_visit(search, finding);
-        return take_index(search, finding->index);
+        return take_index(search, finding);
     }
     if (candidate->kind == CANDIDATE_KEPT && finding->status == SYMBOLS_NOT_FOUND)
         return true;
@@ -244,11 +250,16 @@ static bool look_in_cache(struct search *search)
     search->candidate.kind = CANDIDATE_KEPT;
     if (search->terms.only_source)
         return true;
-    bool lacks_file = search->terms.pin && candidate_kept_size(cache, search->goal) == 0;
-    struct cached_index *index = lacks_file ? NULL : cache_find_index(cache, search->goal);
-    if (index) {
+    struct finding cached = {.index = cache_find_index(cache, search->goal)};
+    if (cached.index)
+        cached.quality = index_quality(cached_index_reader(cached.index));
+    // What gets pinned is the file, which may be missing, cut, or poorer than the index.
+    if (cached.index && search->terms.pin &&
+        (cached.quality = cache_file_quality(cache, search->goal, cached.quality)) == QUALITY_NONE)
+        cached_index_release(&cached.index);
+    if (cached.index) {
         credit_origin(search);
-        return take_index(search, index);
+        return take_index(search, &cached);
     }
     if (code_id_is_checksum(search->goal->id.text))
         return look_in_cache_by_checksum(search);
@@ -298,7 +309,8 @@ static bool is_worth_asking(const struct search *search, const struct source *so
     if (source_is_remote(source) && code_id_is_checksum(search->goal->id.text))
         return false;
     // What is cached must not wait for the network.
-    if (source_is_remote(source) && is_improving(search) && !terms->refresh)
+    if (source_is_remote(source) && is_improving(search) && !terms->refresh &&
+        !haul_lacks_best_file(&search->symbols))
         return false;
     // One that has just failed would only take as long to fail again.
     return search->goal == &search->module || !trail_has_fault(&search->trail, source);

@@ -1,6 +1,7 @@
 """A stripped PDB and the private one share a key. Lines appear when they can, and never go away."""
 
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from support.daemon import name_and_id
 from support.frames import resolve
 from support.game import GAME
 from support.pdb_writer import Line, Pdb
+from support.prefetch import pdb_line
 from support.symbol_server import SymbolServer
 
 assert GAME.guid
@@ -87,3 +89,54 @@ def test_a_file_named_on_the_command_line_answers_for_itself(symd, server, tmp_p
     [[frame]] = resolve(symd, STRIPPED.write(tmp_path / "game.pdb"), [0x1010])
 
     assert frame.quality == "public"
+
+
+def bundled(symd, *options) -> bytes:
+    symd.run("prefetch", "-", "--strict", "--bundle", "out.zip", *options, stdin=pdb_line(GAME))
+    with zipfile.ZipFile(symd.cwd / "out.zip") as archive:
+        return archive.read(GAME.store_path)
+
+
+@pytest.mark.parametrize("pins_stripped_first", [False, True])
+def test_a_bundle_holds_the_file_that_gave_the_lines(symd, tmp_path, pins_stripped_first):
+    STRIPPED.write_to_store(tmp_path / "a", "game.pdb")
+    PRIVATE.write_to_store(tmp_path / "b", "game.pdb")
+    assert quality(symd, "--symbol-path", "a;b") == "lines"
+    if pins_stripped_first:
+        assert bundled(symd, "--symbol-path", "a") == STRIPPED.to_bytes()
+
+    assert bundled(symd, "--symbol-path", "a;b") == PRIVATE.to_bytes()
+
+
+def test_a_second_server_is_asked_for_the_file_that_gave_the_lines(symd, server, tmp_path):
+    PRIVATE.write_to_store(tmp_path / "gone", "game.pdb")
+    assert quality(symd, "--symbol-path", "gone") == "lines"
+    server.publish(GAME.store_path, STRIPPED.to_bytes())
+    with SymbolServer() as private:
+        private.publish(GAME.store_path, PRIVATE.to_bytes())
+        path = f"srv*{server.url};srv*{private.url}"
+
+        assert bundled(symd, "--symbol-path", path) == PRIVATE.to_bytes()
+
+
+@pytest.mark.usefixtures("stripped_is_cached")
+def test_a_private_pdb_that_was_once_beside_a_trace_is_still_pinned(symd, game, tmp_path):
+    PRIVATE.write(tmp_path / "build/game.pdb")
+    game.main.sample(game.exe + 0x1010)
+    symd.folded(game.trace.write(tmp_path / "build/game.etl"))
+
+    assert bundled(symd, "--symbol-path", tmp_path / "build") == PRIVATE.to_bytes()
+    assert quality(symd, "--offline") == "lines"
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+@pytest.mark.parametrize("source", ["server", "folder"])
+def test_a_file_that_was_cut_in_the_cache_is_not_bundled(symd, server, tmp_path, source, is_pinned):
+    server.publish(GAME.store_path, PRIVATE.to_bytes())
+    PRIVATE.write_to_store(tmp_path / "folder", "game.pdb")
+    assert bundled(symd) if is_pinned else quality(symd)
+    [kept] = symd.cache_dir.glob("files/*/*/game.pdb")
+    kept.write_bytes(PRIVATE.to_bytes()[:5000])
+
+    path = f"srv*{server.url}" if source == "server" else "folder"
+    assert bundled(symd, "--symbol-path", path) == PRIVATE.to_bytes()
