@@ -22,6 +22,7 @@ symd_layer(cli
     prefetch/inputs.c
     prefetch/manifest.c
     prefetch/merge.c
+    prefetch/neighbours.c
     prefetch/summary.c
     prefetch/traces.c
     prefetch/wants.c

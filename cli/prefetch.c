@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "cli/prefetch/bundle.h"
 #include "cli/prefetch/manifest.h"
+#include "cli/prefetch/neighbours.h"
 #include "cli/prefetch/summary.h"
 #include "cli/progress.h"
 
@@ -105,8 +106,10 @@ static enum status fetch(struct prefetching *job, struct error *err, bool *is_co
                  "set _NT_SYMBOL_PATH");
     if (count_with(&job->fetched, SYMD_PENDING) > 0)
         cli_warn("some modules are still pending; run this again to finish them");
-    if (job->bundle)
+    if (job->bundle) {
+        neighbours_list(&job->fetched);
         TRY(bundle_write(job->bundle, &job->fetched, err));
+    }
 
     progress_clear();
     const struct summary summary = {&job->fetched, job->counts, job->bundle};

@@ -1,27 +1,17 @@
 #include "cli/source_notes.h"
 
-#include "base/vector.h"
-#include "index/outcome.h"
-
-struct tally {
-    const char *source;
-    size_t asked;
-    size_t by_status[SYMBOL_STATUS_COUNT];
-};
-
-typedef VECTOR(struct tally) tally_list;
-
-static struct tally *tally_of(tally_list *tallies, const char *source)
+static struct source_tally *tally_of(source_tallies *tallies, const char *source,
+                                     struct arena *arena)
 {
     VECTOR_FOR (tally, tallies) {
         if (strcmp(tally->source, source) == 0)
             return tally;
     }
-    VECTOR_PUSH(tallies, (struct tally){.source = source});
+    VECTOR_PUSH(tallies, (struct source_tally){.source = arena_text(arena, bytes_of(source))});
     return &tallies->items[tallies->count - 1];
 }
 
-static const char *note_on(const struct tally *tally, struct arena *arena)
+static const char *note_on(const struct source_tally *tally, struct arena *arena)
 {
     enum symbol_status usual = SYMBOLS_NOT_FOUND;
     for (enum symbol_status status = 0; status < SYMBOL_STATUS_COUNT; status++)
@@ -33,22 +23,32 @@ static const char *note_on(const struct tally *tally, struct arena *arena)
                         tally->source, what, symbol_status_name(usual));
 }
 
-const char *const *source_notes_of(const struct symd_result *result, struct arena *arena)
+void source_tallies_add(source_tallies *tallies, const struct symd_symbols *symbols,
+                        struct arena *arena)
 {
-    AUTO_VECTOR tally_list tallies = {0};
-    const struct symd_symbols *symbols;
-    for (size_t nth = 0; result && (symbols = symd_result_symbols(result, nth)); nth++) {
-        for (size_t i = 0; i < symbols->visit_count; i++) {
-            struct tally *tally = tally_of(&tallies, symbols->visits[i].source);
-            tally->asked++;
-            tally->by_status[symbols->visits[i].status]++;
-        }
+    for (size_t i = 0; i < symbols->visit_count; i++) {
+        struct source_tally *tally = tally_of(tallies, symbols->visits[i].source, arena);
+        tally->asked++;
+        tally->by_status[symbols->visits[i].status]++;
     }
-    const char **notes = ARENA_ARRAY(arena, const char *, tallies.count + 1);
+}
+
+const char *const *source_tallies_notes(const source_tallies *tallies, struct arena *arena)
+{
+    const char **notes = ARENA_ARRAY(arena, const char *, tallies->count + 1);
     size_t count = 0;
-    VECTOR_FOR (tally, &tallies) {
+    VECTOR_FOR (tally, tallies) {
         if (tally->by_status[SYMBOLS_FOUND] == 0)
             notes[count++] = note_on(tally, arena);
     }
     return notes;
+}
+
+const char *const *source_notes_of(const struct symd_result *result, struct arena *arena)
+{
+    AUTO_VECTOR source_tallies tallies = {0};
+    const struct symd_symbols *symbols;
+    for (size_t nth = 0; result && (symbols = symd_result_symbols(result, nth)); nth++)
+        source_tallies_add(&tallies, symbols, arena);
+    return source_tallies_notes(&tallies, arena);
 }

@@ -106,11 +106,12 @@ static enum status list_member(struct bundle *bundle, const struct pinned_file *
     return STATUS_OK;
 }
 
+// Of members with one name the first is packed, so a stripped copy comes last.
 static int by_name(const void *left_item, const void *right_item)
 {
     const struct member *left = left_item, *right = right_item;
     return strcasecmp(left->name, right->name)
-               ?: strcmp(left->file->key.name, right->file->key.name) ?: strcmp(left->file->key.id.text, right->file->key.id.text);
+               ?: COMPARE(right->size, left->size) ?: strcmp(left->file->key.name, right->file->key.name) ?: strcmp(left->file->key.id.text, right->file->key.id.text);
 }
 
 // Takes `source` over.
@@ -183,6 +184,8 @@ static enum status write_archive(const char *path, const struct fetched *fetched
     SCOPED(bundle_deinit) struct bundle bundle = {.packing.stop = &caught_signal};
     VECTOR_FOR (file, &fetched->files)
         TRY(list_member(&bundle, *file, err));
+    VECTOR_FOR (file, &fetched->neighbours)
+        TRY(list_member(&bundle, file, err));
     VECTOR_SORT(&bundle.members, by_name);
     int code;
     if (!(bundle.archive = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, &code)))

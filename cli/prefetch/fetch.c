@@ -22,6 +22,7 @@ struct fetching {
     struct fetched *fetched;
     VECTOR(struct symd_module) pending;
     VECTOR(size_t) places; // Of each pending module, in `fetched`.
+    source_tallies tallies;
 
     struct symd_progress last;
     uint64_t earlier_bytes; // Of the modules that earlier slices settled.
@@ -33,6 +34,7 @@ void fetched_deinit(struct fetched *fetched)
 {
     VECTOR_FREE(&fetched->modules);
     VECTOR_FREE(&fetched->files);
+    VECTOR_FREE(&fetched->neighbours);
     arena_deinit(&fetched->arena);
 }
 
@@ -121,6 +123,7 @@ static void take_symbols(struct fetching *job, const struct symd_symbols *symbol
     bool is_found = symbols->status == SYMD_FOUND;
     struct module_key inferred;
     if (read_key(symbols->inferred_key, "", &inferred)) {
+        module->is_inferred = true;
         module->debug_file = keep(job, inferred.name);
         module->debug_id = keep(job, inferred.id.text);
     }
@@ -152,12 +155,9 @@ static void ask(struct fetching *job, struct symd_client *client, int64_t time)
         if (symbols->status == SYMD_PENDING) {
             job->pending.items[left] = job->pending.items[i];
             job->places.items[left++] = job->places.items[i];
+        } else {
+            source_tallies_add(&job->tallies, symbols, &job->fetched->arena);
         }
-    }
-    // A part of the answers could slander a source that has the rest.
-    if (left == 0 && job->pending.count == job->fetched->modules.count) {
-        for (const char *const *note = source_notes_of(result, &job->fetched->arena); *note; note++)
-            cli_warn("%s", *note);
     }
     job->pending.count = job->places.count = left;
     symd_result_destroy(result);
@@ -174,6 +174,8 @@ static void add_pending(struct fetching *job, struct symd_module want)
                     .code_id = want.code_id,
                     .state = FETCH_MISSING,
                     .source = "",
+                    .brought = want.files,
+                    .brought_count = want.file_count,
                 });
     if (is_old_pdb(want.debug_file, want.debug_id))
         want.debug_file = want.debug_id = NULL;
@@ -184,6 +186,7 @@ static void fetching_deinit(struct fetching *job)
 {
     VECTOR_FREE(&job->pending);
     VECTOR_FREE(&job->places);
+    VECTOR_FREE(&job->tallies);
 }
 
 enum status fetch_wants(const struct wants *wants, const struct cli_symbol_options *options,
@@ -208,6 +211,10 @@ enum status fetch_wants(const struct wants *wants, const struct cli_symbol_optio
         goes_on = !has_deadline && job.daemon_answered && !deadline_passed(job.stalled);
     }
     symd_client_destroy(client);
+    // A part of the answers could slander a source that has the rest.
+    for (const char *const *note = source_tallies_notes(&job.tallies, &fetched->arena);
+         *note && job.pending.count == 0; note++)
+        cli_warn("%s", *note);
     merge_fetched(fetched);
     return STATUS_OK;
 }

@@ -26,16 +26,19 @@ struct fetched_module {
     const char *name, *debug_file, *debug_id, *code_id; // Empty if not known.
     enum fetch_state state;
     enum symd_status status; // Of its symbol file, even if its image was found.
-    bool is_image_only;
+    bool is_image_only, is_inferred;
     const char *source, *detail; // Empty if there is none.
     struct pinned_file *files;
     size_t file_count;
+    const struct symd_file *brought; // What came with the input and may be its symbols or image.
+    size_t brought_count;
 };
 
 /** A zeroed one is empty. It borrows names from the wants. */
 struct fetched {
     VECTOR(struct fetched_module) modules;
     VECTOR(const struct pinned_file *) files; // Each once.
+    VECTOR(struct pinned_file) neighbours;    // Not pinned, but bundled; see neighbours.h.
     struct arena arena;
 };
 

@@ -294,14 +294,32 @@ static enum status read_folder(struct reading *reading, char *path, struct error
     return is_full ? STATUS_OVER_LIMIT : STATUS_OK;
 }
 
-static enum status read_captures(struct reading *reading, struct error *err)
+static bool is_from_folders(const struct trace_input *capture, struct cli_operands paths)
+{
+    VECTOR_FOR (file, &capture->files) {
+        for (size_t i = 0; i < paths.count; i++) {
+            if (strcmp(paths.items[i], file->name) == 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+static enum status read_captures(struct reading *reading, struct cli_operands paths,
+                                 struct error *err)
 {
     for (;;) {
         SCOPED(trace_input_deinit) struct trace_input capture = {0};
-        TRY(trace_logs_take_capture(&reading->logs, err, &capture));
+        enum status status = trace_logs_take_capture(&reading->logs, err, &capture);
         if (capture.files.count == 0)
-            return STATUS_OK;
-        TRY(traces_want_capture(&capture, reading->all, reading->wants, err));
+            return status;
+        status = status ?: traces_want_capture(&capture, reading->all, reading->wants, err);
+        if (status == STATUS_OK)
+            continue;
+        if (!is_from_folders(&capture, paths) || reading->wants->modules.count == MOST_WANTS)
+            return status;
+        reading->counts->unreadable += capture.files.count;
+        cli_warn("left out the capture of %s: %s", capture.files.items[0].name, err->message);
     }
 }
 
@@ -318,7 +336,7 @@ enum status inputs_read(struct cli_operands paths, bool all, struct error *err, 
         else
             TRY(read_file(&reading, paths.items[i], false, err));
     }
-    TRY(read_captures(&reading, err));
+    TRY(read_captures(&reading, paths, err));
     wants_sort(wants);
     return STATUS_OK;
 }

@@ -15,7 +15,7 @@ static const struct {
     [FETCH_FETCHED] = {"fetched", "fetched", "Fetched"},
     [FETCH_CACHED] = {"cached", "cached already", "Cached already"},
     [FETCH_LOCAL] = {"local", "with the input",
-                     "With the input (in it or beside it, and not in the cache or a bundle)"},
+                     "With the input (in it or beside it, and not in the cache)"},
     [FETCH_MISSING] = {"missing", "missing", "Missing"},
 };
 
@@ -106,6 +106,9 @@ static void write_totals(const struct summary *summary, const size_t *counts, st
         buffer_add_text(out, " and packed into ");
         add_clean(out, summary->bundle);
     }
+    if (fetched->neighbours.count > 0)
+        buffer_printf(out, ", with %s from beside the input",
+                      page_things(fetched->neighbours.count, "file").text);
     buffer_add_text(out, ".\n");
 }
 

@@ -16,7 +16,7 @@ from support.etl import Module, Phase
 from support.frames import resolve
 from support.game import DRIVER, GAME, KERNEL, NTDLL, Game, image_of, pdb_of
 from support.msf_writer import msfz_bytes
-from support.prefetch import pdb_line, publish
+from support.prefetch import pdb_line, prefetch, publish
 from support.program import TIMEOUT, Argument, Program
 from support.symbol_server import SymbolServer
 
@@ -182,3 +182,91 @@ def test_what_cannot_be_bundled_is_refused_before_any_download(
         result = symd.run("prefetch", "in.txt", "--bundle", *options, check=False)
         assert (result.returncode != 0, cause in result.stderr) == (True, True)
     assert not server.requests
+
+
+@pytest.mark.parametrize("merged", [True, False], ids=["merged", "unmerged"])
+def test_files_beside_a_trace_are_packed_but_stay_out_of_the_cache(
+    symd: Program, tmp_path: Path, merged: bool
+) -> None:
+    game, lab = Game(merged=merged), tmp_path / "lab"
+    plugin = game.process.load(PLUGIN, 0x50_0000)
+    driver = game.driver if merged else game.trace.driver(DRIVER, 0x300_0000, Phase.START)
+    game.main.sample(game.ntdll + 0x1010, plugin + 0x1010, driver + 0x1010)
+    pdb_of(PLUGIN, "run").write(lab / PLUGIN.pdb_name)
+    pdb_of(GAME, "of_another_build").write(lab / NTDLL.pdb_name)
+    for module in (PLUGIN, DRIVER):
+        image_of(module).write(lab / module.name)
+    online = folded(symd, game.trace.write(lab / "game.etl"), cache=tmp_path / "online")
+    assert b"Plug In.dll!run;gpu.sys!Draw" in online
+
+    said = symd.run("prefetch", lab / "game.etl", "--bundle", "out.zip").stdout
+    assert f"{2 if merged else 3} files from beside the input" in said
+    assert not list(symd.cache_dir.glob("files/*"))
+    assert_same_offline(symd, game.trace.write(tmp_path / "game.etl"), online)
+
+
+class Elf:
+    """One program as it was built, without DWARF, and without a symbol table too."""
+
+    ADDRESSES = range(0x1000, 0x1200, 4)
+
+    def __init__(self, folder: Path) -> None:
+        self.whole = elf_samples.build(folder, "gcc")
+        self.plain, self.bare = folder / "plain/app", folder / "bare/app"
+        for copy, option in ((self.plain, "--strip-debug"), (self.bare, "--strip-all")):
+            copy.parent.mkdir()
+            subprocess.run(["objcopy", option, self.whole, copy], check=True, timeout=TIMEOUT)
+        self.id = build_id(self.whole)
+        self.line = f"app,elf-buildid-{self.id},1"
+
+
+@pytest.fixture
+def elf(tmp_path: Path) -> Elf:
+    return Elf(tmp_path / "built")
+
+
+@pytest.mark.parametrize("source", ["server", "folder", "cache"])
+def test_an_elf_file_without_dwarf_is_pinned_and_packed(
+    symd: Program, server: SymbolServer, elf: Elf, source: str
+) -> None:
+    expected = resolve(symd, f"app/{elf.id}", elf.ADDRESSES, "--symbol-path", elf.plain.parent)
+    if source == "server":
+        server.publish(f"_.debug/elf-buildid-sym-{elf.id}/_.debug", elf.plain.read_bytes())
+        assert resolve(symd, f"app/{elf.id}", elf.ADDRESSES, "--refresh") == expected
+    elif source == "folder":
+        symd.env["_NT_SYMBOL_PATH"] = elf.plain.parent
+    else:
+        symd.run("add", elf.plain)
+    (symd.cwd / "in.txt").write_text(elf.line)
+
+    [row] = prefetch(symd, "in.txt", "--bundle", "out.zip").values()
+    assert (row["image_only"], len(row["files"])) == (True, 1)
+    assert members(symd.cwd / "out.zip")[f"app/elf-buildid-{elf.id}/app"] == elf.plain.read_bytes()
+    assert resolve(symd, f"app/{elf.id}", elf.ADDRESSES, "--symbol-path", "") == expected
+
+
+def test_a_debug_file_is_packed_in_place_of_an_added_program(symd: Program, elf: Elf) -> None:
+    symd.run("add", elf.bare)
+    (symd.cwd / "in.txt").write_text(elf.line)
+
+    options: list[Argument] = ["--symbol-path", elf.whole.parent, "--bundle", "out.zip"]
+    [row] = prefetch(symd, "in.txt", *options).values()
+    assert [file["bytes"] for file in row["files"]] == [elf.whole.stat().st_size]
+    assert elf.whole.read_bytes() in members(symd.cwd / "out.zip").values()
+
+
+def test_refresh_asks_again_where_a_server_had_no_dwarf(
+    symd: Program, server: SymbolServer, elf: Elf
+) -> None:
+    for file, quality in ((elf.plain, "function"), (elf.whole, "lines")):
+        server.publish(f"_.debug/elf-buildid-sym-{elf.id}/_.debug", file.read_bytes())
+        answers = resolve(symd, f"app/{elf.id}", elf.ADDRESSES, "--refresh")
+        assert quality in {frames[0].quality for frames in answers}
+
+
+def test_a_stripped_copy_does_not_hide_a_symbol_table(symd: Program, elf: Elf) -> None:
+    expected = resolve(symd, elf.plain, elf.ADDRESSES)
+    assert any(frames[0].function == "main" for frames in expected)
+    symd.run("add", elf.bare)
+
+    assert resolve(symd, elf.plain, elf.ADDRESSES) == expected

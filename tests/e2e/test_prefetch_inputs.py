@@ -202,3 +202,17 @@ def test_other_files_are_refused_by_name(symd: Program, tmp_path: Path) -> None:
     assert "photo.png is of another kind" in refusal(symd, "photo.png")
     assert "cut.dmp: the minidump is damaged or cut short" in refusal(symd, "cut.dmp")
     assert "absent.etl" in refusal(symd, "absent.etl")
+
+
+def test_a_capture_that_cannot_be_read_does_not_stop_its_folder(
+    symd: Program, game: Game, tmp_path: Path
+) -> None:
+    image_of(TOOL).write(tmp_path / "top" / TOOL.name)
+    log = game.trace.write(tmp_path / "game.etl")
+    for nth in range(513):
+        os.link(log, tmp_path / f"top/{nth}.etl")
+
+    result = symd.run("prefetch", "--list", "--strict", "top", check=False)
+    assert (result.returncode, result.stdout.splitlines()) == (3, lines_of(TOOL))
+    assert "more than the limit of 512 trace files" in result.stderr
+    assert "limit of 512" in refusal(symd, *(tmp_path / "top").glob("*.etl"))

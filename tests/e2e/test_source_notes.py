@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.game import GAME, NTDLL, Game, image_of, pdb_of
-from support.symbol_server import SymbolServer, status
+from support.symbol_server import SymbolServer, slow, status
 
 
 @pytest.fixture
@@ -57,3 +57,15 @@ def test_only_the_source_that_failed_is_named(symd, server, trace, tmp_path):
 @pytest.mark.usefixtures("server")
 def test_a_server_that_was_not_asked_is_not_blamed(symd, trace):
     assert notes(symd, trace, "--offline") == []
+
+
+def test_prefetch_names_the_source_however_long_the_others_take(symd, server, trace):
+    for module in (GAME, NTDLL):
+        server.publish(module.store_path, pdb_of(module, "draw").to_bytes())
+    server.behave(slow(10.5), GAME.store_path)  # Prefetch asks the daemon for 10 s at a time.
+    path = f"srv*{server.url}s;srv*{server.url}"
+
+    warnings = symd.run("prefetch", "--strict", trace, "--symbol-path", path).stderr
+
+    assert f"{server.url}s found none of the 2 modules" in warnings
+    assert warnings.count("asked of it") == 1
