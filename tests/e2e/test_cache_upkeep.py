@@ -245,6 +245,8 @@ def test_a_full_disk(symd: Program, server: SymbolServer, small_disk: Path) -> N
 
 
 def test_200_kills_leave_a_cache_that_verifies(symd: Program, server: SymbolServer) -> None:
+    # The leak checker complains when it is killed at work, and it slows every exit.
+    symd.env["ASAN_OPTIONS"] = f"{symd.env['ASAN_OPTIONS']}:detect_leaks=0"
     chance = random.Random(4)
     modules = publish(server, 60, MIB // 4)
     server.behave(drip(MIB // 16, 0.002))
