@@ -1,5 +1,19 @@
 #include "symd/candidate.h"
 
+#define LOGIN_MARKS 4096
+
+// A server may hide a file from the wrong login, so another login asks again. The mark is stored,
+// so it has too few bits to tell the secret by.
+static uint64_t login_mark(const struct source *server)
+{
+    if (!server->token && strcmp(server->shown, server->place) == 0)
+        return LOGIN_MARKS;
+    struct cache_key login = {0};
+    cache_key_add_text(&login, server->place);
+    cache_key_add_text(&login, server->token ?: "");
+    return login.low % LOGIN_MARKS;
+}
+
 struct cache_key candidate_key(const struct candidate *candidate)
 {
     struct cache_key key = {0};
@@ -8,8 +22,7 @@ struct cache_key candidate_key(const struct candidate *candidate)
         const struct source *server = candidate->source;
         cache_key_add_text(&key, server->shown);
         cache_key_add_number(&key, server->kind);
-        // A server may hide a file from those who bring no credentials.
-        cache_key_add_number(&key, server->token || strcmp(server->shown, server->place) != 0);
+        cache_key_add_number(&key, login_mark(server));
     } else {
         cache_key_add_text(&key, candidate->file->path);
         cache_key_add_text(&key, candidate->member);

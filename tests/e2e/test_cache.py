@@ -183,3 +183,17 @@ def test_another_build_never_names_a_sample(symd: Program, game: Game, tmp_path:
     assert row["status"] == "mismatched"
     assert f"its id is {OTHER_BUILD.debug_id}, not {GAME.debug_id}" in row["detail"]
     assert symd.folded("--symbol-path", "old;new", trace) == {"game.exe (100);game.exe!main": 1}
+
+
+def test_a_miss_under_the_wrong_password_is_not_held_against_the_right_one(
+    symd: Program, server: SymbolServer
+) -> None:
+    def path(password: str) -> str:
+        return "srv*" + server.url.replace("://", f"://me:{password}@")
+
+    # The port is part of a login's short mark, so one pair of passwords could share theirs.
+    assert ask(symd, GAME, "--symbol-path", path("wrong"))[0] == "not_found"
+    server.publish(GAME.store_path, pdb_of(GAME, "main").to_bytes())
+
+    assert ask(symd, GAME, "--symbol-path", path("wrong"))[0] == "not_found"
+    assert "main" in [ask(symd, GAME, "--symbol-path", path(right))[0] for right in "ab"]
