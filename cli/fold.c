@@ -136,7 +136,7 @@ static bool warn_of_missing(const struct folding *job, struct naming_result resu
     size_t missing = 0;
     for (uint32_t module = 1; module < job->recorded.modules.count; module++) {
         const struct module_outcome *outcome = &result.outcomes[module];
-        if (outcome->is_used && outcome->status != SYMBOLS_FOUND && missing++ < MODULES_EXPLAINED)
+        if (outcome->status != SYMBOLS_FOUND && missing++ < MODULES_EXPLAINED)
             cli_warn("%s: %s: %s", stack_module_name(&job->recorded, module),
                      symbol_status_name(outcome->status), outcome->detail);
     }
@@ -158,7 +158,9 @@ static enum status fold(struct folding *job, struct error *err, bool *is_complet
     job->naming.input = &job->input;
     job->naming.time_left = job->options.deadline;
     job->naming.keep_offsets = !has_identities(&job->recorded);
-    *is_complete = warn_of_missing(job, naming_fold(&job->naming, &job->arena, &job->named));
+    struct naming_result names = naming_fold(&job->naming, &job->arena, &job->named);
+    free(names.stacks);
+    *is_complete = warn_of_missing(job, names);
 
     progress_clear();
     struct report_sink sink = {.fd = STDOUT_FILENO};

@@ -76,7 +76,6 @@ static struct module_outcome outcome_of(const struct stack_module *module,
                                is_image_only ? "; its names are from its image alone" : ""),
         .inferred_key =
             *symbols->inferred_key ? arena_text(arena, bytes_of(symbols->inferred_key)) : NULL,
-        .is_used = true,
     };
     if (module->debug_id == 0 && symbols->status == SYMD_NOT_FOUND) {
         outcome.status = SYMBOLS_NO_IDENTITY;
@@ -98,8 +97,10 @@ struct naming_result naming_fold(const struct naming_request *request, struct ar
     AUTO_FREE const struct symd_answer **answers =
         NEW_ARRAY(const struct symd_answer *, recorded->modules.count);
     for (uint32_t module = 1, nth = 0; module < recorded->modules.count; module++) {
-        outcomes[module] = (struct module_outcome){SYMBOLS_NO_IDENTITY, NO_IDENTITY, NULL,
-                                                   count_lookups(&lookups, module) > 0};
+        // Frames that came with their names need no symbols.
+        outcomes[module] = count_lookups(&lookups, module) > 0
+                               ? (struct module_outcome){SYMBOLS_NO_IDENTITY, NO_IDENTITY, NULL}
+                               : (struct module_outcome){SYMBOLS_FOUND, "", NULL};
         if (!is_asked_for(recorded, &lookups, module))
             continue;
         static const struct symd_symbols unasked = {
@@ -110,8 +111,8 @@ struct naming_result naming_fold(const struct naming_request *request, struct ar
     }
     struct stack_naming naming = {sites_at, answers, !request->no_inlines, request->lines,
                                   request->keep_offsets};
-    stack_fold(recorded, &lookups, &naming, named);
-    struct naming_result told = {outcomes, source_notes_of(result, arena)};
+    struct naming_result told = {stack_fold(recorded, &lookups, &naming, named), outcomes,
+                                 source_notes_of(result, arena)};
     symd_result_destroy(result);
     return told;
 }

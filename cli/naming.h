@@ -17,17 +17,19 @@ struct naming_request {
 /** The options, for a command's list, that set what a request makes of frames. */
 #define NAMING_OPTIONS(request)                                                                    \
     {"no-inlines", NULL, cli_set_flag, &(request)->no_inlines, "give inlined calls no frames", 0}, \
-        {"lines", NULL, cli_set_flag, &(request)->lines, "tell frames apart by file and line", 0}
+    {                                                                                              \
+        "lines", NULL, cli_set_flag, &(request)->lines, "tell frames apart by file and line", 0    \
+    }
 
 struct module_outcome {
     enum symbol_status status;
     const char *detail;
     const char *inferred_key; // The NAME/ID that its image led to, or NULL.
-    bool is_used;             // Some frame is in it. The others are not looked for.
 };
 
-/** It lives in the arena that was given. */
+/** Apart from `stacks`, which the caller frees, it lives in the arena that was given. */
 struct naming_result {
+    uint32_t *stacks;                      // What each recorded stack became.
     const struct module_outcome *outcomes; // For each module of the recorded profile.
     const char *const *source_notes; // A sentence on each source that had nothing, up to a NULL.
 };

@@ -9,22 +9,21 @@
 #include "cli/progress.h"
 #include "report/caveats.h"
 #include "report/tables.h"
-#include "trace/etl/reader.h"
 
 struct translation {
     struct cli_symbol_options options;
     struct cli_operands paths;
     struct outputs outputs;
-    struct trace_filter filter;
+    struct analyses_request request;
     struct naming_request naming;
-    bool addresses, with_idle;
+    bool addresses;
 
     struct symd_client *client;  // NULL with --addresses.
     struct announcer *announcer; // Only while the trace is read.
     int64_t waited;
     struct trace_input input;
-    struct trace trace;
-    struct cpu_profile cpu;
+    struct trace_observer observer;
+    struct analyses analyses;
     symbol_list symbols;
     struct arena arena;
     struct naming_result names;
@@ -38,12 +37,12 @@ static void translation_deinit(struct translation *job)
     stack_profile_deinit(&job->named);
     arena_deinit(&job->arena);
     VECTOR_FREE(&job->symbols);
-    stack_profile_deinit(&job->cpu.stacks);
-    trace_deinit(&job->trace);
+    free(job->names.stacks);
+    analyses_deinit(&job->analyses);
     trace_input_deinit(&job->input);
     if (job->client)
         symd_client_destroy(job->client);
-    trace_filter_deinit(&job->filter);
+    trace_filter_deinit(&job->request.filter);
     outputs_deinit(&job->outputs);
 }
 
@@ -63,6 +62,19 @@ static enum status add_thread(const char *text, struct error *err, void *filter)
     return STATUS_OK;
 }
 
+static enum status set_view(const char *text, struct error *err, void *target)
+{
+    static const char *const names[] = {
+        [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait", [VIEW_DISK] = "disk"};
+    for (enum trace_view view = 0; view < ARRAY_COUNT(names); view++) {
+        if (text_equal_any_case(bytes_of(text), names[view])) {
+            *(enum trace_view *)target = view;
+            return STATUS_OK;
+        }
+    }
+    return FAIL(err, STATUS_USAGE, "'%s' is not cpu, wait or disk", text);
+}
+
 static enum status parse(struct translation *job, int argc, char **argv, struct error *err)
 {
     const struct cli_option options[] = {
@@ -70,12 +82,15 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
          "text, json or folded, on standard output [text]", 'f'},
         {"output", "FILE", outputs_add_path, &job->outputs,
          "write a .txt, .json or .folded file; repeatable", 'o'},
-        {"process", "NAME|PID", add_process, &job->filter, "only this process; repeatable", 0},
-        {"thread", "TID", add_thread, &job->filter, "only this thread; repeatable", 0},
-        {"from", "TIME", cli_set_duration, &job->filter.from,
+        {"view", "VIEW", set_view, &job->request.view,
+         "the stacks to write: cpu, wait or disk [cpu]", 0},
+        {"process", "NAME|PID", add_process, &job->request.filter, "only this process; repeatable",
+         0},
+        {"thread", "TID", add_thread, &job->request.filter, "only this thread; repeatable", 0},
+        {"from", "TIME", cli_set_duration, &job->request.filter.from,
          "only from this time on, such as 2.5s or 300ms", 0},
-        {"to", "TIME", cli_set_duration, &job->filter.to, "only before this time", 0},
-        {"idle", NULL, cli_set_flag, &job->with_idle, "show idle samples too", 0},
+        {"to", "TIME", cli_set_duration, &job->request.filter.to, "only before this time", 0},
+        {"idle", NULL, cli_set_flag, &job->request.with_idle, "show idle samples too", 0},
         NAMING_OPTIONS(&job->naming),
         {"addresses", NULL, cli_set_flag, &job->addresses,
          "resolve nothing; write stacks of module+offset", 0},
@@ -95,9 +110,10 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
     TRY(cli_parse(&syntax, argc, argv, err, &job->paths));
     if (job->paths.count == 0)
         return FAIL(err, STATUS_USAGE, "name a trace, as in 'symd translate game.etl'");
-    if (job->filter.from >= job->filter.to)
+    if (job->request.filter.from >= job->request.filter.to)
         return FAIL(err, STATUS_USAGE, "--from must be earlier than --to");
     TRY(outputs_prepare(&job->outputs, job->addresses ? "folded" : "text", job->paths, err));
+    job->request.only_stacks = !outputs_have_tables(&job->outputs);
 
     struct symd_error cause;
     if (!job->addresses && !(job->client = symd_client_create(&job->options.client, &cause)))
@@ -110,22 +126,22 @@ static void on_progress(void *context, const char *stage, uint64_t done, uint64_
     struct translation *job = context;
     progress_show_share(stage, done, total);
     if (job->announcer)
-        announcer_poll(job->announcer, &job->trace, &job->filter, &job->input);
+        announcer_poll(job->announcer, &job->analyses.trace, &job->request.filter, &job->input);
 }
 
 static enum status read_trace(struct translation *job, struct error *err)
 {
-    const struct trace_observer observer = {on_progress, job};
     for (size_t i = 0; i < job->paths.count; i++)
-        TRY(trace_input_add(&job->input, job->paths.items[i], &observer, err));
+        TRY(trace_input_add(&job->input, job->paths.items[i], &job->observer, err));
 
     struct announcer announcer;
     announcer_init(&announcer, job->client);
     job->announcer = job->client ? &announcer : NULL;
-    enum status status = etl_read(&job->input, &observer, err, &job->trace);
+    enum status status =
+        analyses_read(&job->analyses, &job->input, &job->request, &job->observer, err);
     job->announcer = NULL;
     if (status == STATUS_OK)
-        status = cpu_analyse(&job->trace, &job->filter, &observer, err, &job->cpu);
+        status = analyses_run(&job->analyses, &job->request, &job->observer, err);
 
     int64_t wait_start = monotonic_now();
     announcer_deinit(&announcer);
@@ -139,15 +155,15 @@ static void name_or_count(void *context, size_t task, unsigned thread)
     (void)thread;
     struct translation *job = context;
     if (task == 1) {
-        report_list_modules(&job->cpu.stacks, job->with_idle, &job->symbols);
+        report_list_modules(&job->analyses.common.stacks, job->request.with_idle, &job->symbols);
         return;
     }
     struct naming_request *request = &job->naming;
-    request->recorded = &job->cpu.stacks;
+    request->recorded = &job->analyses.common.stacks;
     request->input = &job->input;
     request->client = job->client;
     request->time_left = MAX(job->options.deadline - job->waited, 0);
-    request->keep_offsets = job->addresses || !job->trace.images.has_identities;
+    request->keep_offsets = job->addresses || !job->analyses.trace.images.has_identities;
     job->names = naming_fold(request, &job->arena, &job->named);
     if (outputs_have_tables(&job->outputs))
         stack_outline_init(&job->outline, &job->named, NULL);
@@ -184,14 +200,18 @@ static enum status translate(struct translation *job, struct error *err, bool *i
     name_frames(job);
     const struct report report = {
         .input = &job->input,
-        .trace = &job->trace,
-        .filter = &job->filter,
-        .cpu = &job->cpu,
-        .named = &job->outline,
-        .stacks = job->addresses ? &job->cpu.stacks : &job->named,
+        .trace = &job->analyses.trace,
+        .filter = &job->request.filter,
+        .analyses = &job->analyses,
+        .cpu = &job->analyses.cpu,
+        .recorded = &job->analyses.common.stacks,
+        .named = &job->named,
+        .named_stacks = job->names.stacks,
+        .outline = &job->outline,
+        .view = job->request.view,
         .symbols = &job->symbols,
         .source_notes = job->names.source_notes,
-        .with_idle = job->with_idle,
+        .with_idle = job->request.with_idle,
         .addresses = job->addresses,
         .offline = job->options.client.offline,
         .has_symbol_path = job->options.has_symbol_path,
@@ -206,9 +226,8 @@ static enum status translate(struct translation *job, struct error *err, bool *i
 int cli_translate(int argc, char **argv)
 {
     memory_prefer_huge_pages();
-    SCOPED(translation_deinit) struct translation job = {.filter = TRACE_FILTER_ALL};
-    trace_init(&job.trace);
-    stack_profile_init(&job.cpu.stacks);
+    SCOPED(translation_deinit) struct translation job = {.request.filter = TRACE_FILTER_ALL};
+    job.observer = (struct trace_observer){on_progress, &job};
     stack_profile_init(&job.named);
 
     struct error err;

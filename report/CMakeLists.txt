@@ -1,10 +1,15 @@
 symd_layer(report
   SOURCES
     caveats.c
+    coverage.c
+    cpu.c
+    findings.c
     folded.c
     format.c
     json.c
+    labels.c
     page.c
+    sections.c
     sink.c
     tables.c
     text.c

@@ -71,22 +71,23 @@ static void add_damage(const struct trace_facts *facts, struct caveats *caveats)
 static void add_sample_caveats(const struct report *report, struct caveats *caveats)
 {
     const struct trace *trace = report->trace;
-    const struct cpu_facts *cpu = &report->cpu->facts;
-    if (trace->samples.rows.count == 0)
+    const struct cpu_facts *cpu = report->cpu;
+    if (trace->samples.count == 0)
         ADD(caveats, "No samples recorded. To sample the CPU, record with 'wpr -start CPU' or "
                      "'xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk Profile'.");
     else if (cpu->samples == 0)
         ADD(caveats,
             "The filters match none of the trace's %s. Without them the report lists its "
             "processes.",
-            page_things(trace->samples.rows.count, "sample").text);
+            page_things(trace->samples.count, "sample").text);
     else if (report_shown_samples(report) == 0)
         ADD(caveats, "Every sample is idle; --idle shows them.");
     else if (cpu->without_stack > 0 && cpu->without_stack == cpu->samples - cpu->idle)
         ADD(caveats, "The samples have no stacks. To get them, record with 'wpr -start CPU', or "
                      "add '-stackwalk Profile' to xperf's options.");
 
-    if (report->named->rows && report_homeless_samples(report) * 20 > report_shown_samples(report))
+    if (report->outline->rows &&
+        report_homeless_samples(report) * 20 > report_shown_samples(report))
         ADD(caveats, "[unknown] is code outside every image, such as what .NET or a script engine "
                      "compiles as it runs.");
     if (trace->facts.sample_interval_varies)
@@ -106,7 +107,7 @@ static void add_passed_over(const struct report *report, struct caveats *caveats
     VECTOR_FOR (entry, report->symbols) {
         if (entry->status == SYMBOLS_FOUND && *entry->detail && count++ < MODULES_PASSING_OVER)
             ADD(caveats, "For %s, passed over %s.",
-                stack_module_name(&report->cpu->stacks, entry->module), entry->detail);
+                stack_module_name(report->recorded, entry->module), entry->detail);
     }
     if (count > MODULES_PASSING_OVER)
         ADD(caveats, "Sources were passed over for %s; the JSON report lists them.",
@@ -142,7 +143,7 @@ void caveats_collect(const struct report *report, struct caveats *caveats)
             "The trace has no image identities, because it was not merged, so frames are "
             "module+offset unless the image is found. On the machine that recorded it, run "
             "'xperf -merge TRACE.etl merged.etl'.");
-    else if (images->all.count == 1 && report->cpu->facts.samples > 0)
+    else if (images->all.count == 1 && report->cpu->samples > 0)
         ADD(caveats, "The trace lists no images, so no frame has a module. Record with the LOADER "
                      "kernel flag, and stop the recording before copying the file.");
 }

@@ -1,6 +1,7 @@
 // Folded stacks: "outermost;...;innermost COUNT", sorted by frame. docs/translate.md has the
 // format.
 #include "report/format.h"
+#include "report/tables.h"
 
 /** Each frame's label, ready for a line. */
 struct labels {
@@ -152,5 +153,13 @@ void report_write_stacks(const struct stack_profile *profile, bool with_idle, bo
 
 void report_write_folded(const struct report *report, struct report_sink *sink)
 {
-    report_write_stacks(report->stacks, report->with_idle, report->addresses, sink);
+    const stack_weights *weights = analyses_view(report->analyses, report->view);
+    bool is_renamed = !report->addresses && report->view != VIEW_CPU;
+    AUTO_VECTOR stack_weights renamed =
+        is_renamed ? report_name_weights(report, weights) : (stack_weights){0};
+    struct stack_profile view = report->addresses
+                                    ? stack_profile_reweighed(report->recorded, weights)
+                                : is_renamed ? stack_profile_reweighed(report->named, &renamed)
+                                             : *report->named;
+    report_write_stacks(&view, report->with_idle, report->addresses, sink);
 }

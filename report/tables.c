@@ -36,14 +36,24 @@ void report_rank(stack_sums *rows, enum report_ranking ranking, size_t top)
 void report_table(const struct report *report, enum stack_grouping grouping, bool with_idle,
                   stack_sums *rows)
 {
-    stack_outline_sum(report->named, grouping, with_idle ? ALL_STACKS : BUSY_STACKS, rows);
+    stack_outline_sum(report->outline, grouping, with_idle ? ALL_STACKS : BUSY_STACKS, rows);
+}
+
+stack_weights report_name_weights(const struct report *report, const stack_weights *recorded)
+{
+    stack_weights named = {0};
+    for (uint32_t stack = 1; stack < recorded->count; stack++) {
+        if (recorded->items[stack] > 0)
+            stack_weights_add(&named, report_named_stack(report, stack), recorded->items[stack]);
+    }
+    return named;
 }
 
 static uint64_t count_ending_in(const struct report *report,
                                 bool (*counts)(const struct stack_profile *,
                                                const struct stack_frame *))
 {
-    const struct stack_outline *outline = report->named;
+    const struct stack_outline *outline = report->outline;
     uint64_t samples = 0;
     for (uint32_t at = 1; stack_outline_find_row(outline, report->with_idle, &at); at++) {
         const struct stack_row *row = &outline->rows[at];
@@ -103,11 +113,17 @@ void report_list_modules(const struct stack_profile *recorded, bool with_idle, s
         entries[sum->group].all.self += sum->self;
         entries[sum->group].all.total += sum->total;
     }
+    AUTO_FREE bool *is_kept =
+        recorded->is_kept.count ? stack_profile_find_kept(recorded, false) : NULL;
+    for (uint32_t node = 1; is_kept && node < recorded->trie.nodes.count; node++) {
+        if (is_kept[node])
+            entries[stack_profile_leaf(recorded, node)->module].is_kept = true;
+    }
     for (uint32_t module = 1; module < recorded->modules.count; module++) {
         struct module_symbols entry = entries[module];
         entry.module = entry.all.group = module;
         entry.shown = with_idle ? entry.all : entry.shown;
-        if (entry.all.total > 0)
+        if (entry.all.total > 0 || entry.is_kept)
             VECTOR_PUSH(symbols, entry);
     }
     VECTOR_SORT(symbols, by_shown_samples);

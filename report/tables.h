@@ -12,6 +12,9 @@ enum report_ranking {
 void report_table(const struct report *report, enum stack_grouping grouping, bool with_idle,
                   stack_sums *rows);
 
+/** The weights of kept stacks, on those that they became. The caller frees the result. */
+stack_weights report_name_weights(const struct report *report, const stack_weights *recorded);
+
 /** Puts the heaviest `top` rows first, in order. */
 void report_rank(stack_sums *rows, enum report_ranking ranking, size_t top);
 

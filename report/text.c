@@ -1,10 +1,13 @@
 // The text report. It opens with how far to trust it.
 #include "report/caveats.h"
 #include "report/page.h"
+#include "report/sections.h"
 #include "report/tables.h"
 #include "report/text_sections.h"
 
 #include <inttypes.h>
+
+#define TOP_FINDINGS 8
 
 static void write_files(const struct report *report, struct report_sink *sink)
 {
@@ -18,13 +21,9 @@ static void write_files(const struct report *report, struct report_sink *sink)
 static void write_time_covered(const struct report *report, struct report_sink *sink)
 {
     const struct trace_facts *facts = &report->trace->facts;
-    const struct cpu_facts *cpu = &report->cpu->facts;
-    SCOPED(buffer_deinit) struct buffer sampled = {0};
-    if (cpu->samples > 0)
-        buffer_printf(&sampled, "; samples from %s to %s", page_time(cpu->first_time).text,
-                      page_time(cpu->last_time).text);
-    page_paragraph(sink, "Time covered   ", "%s on %s%s", page_time(facts->duration).text,
-                   page_things(facts->cpus, "processor").text, buffer_text(&sampled));
+    page_paragraph(sink, "Time covered   ", "%s on %s", page_time(facts->duration).text,
+                   page_things(facts->cpus, "processor").text);
+    report_text_coverage(report, sink);
 }
 
 static void write_events(const struct report *report, struct report_sink *sink)
@@ -53,7 +52,7 @@ static void write_filter(const struct trace_filter *filter, struct report_sink *
 static void write_samples(const struct report *report, struct report_sink *sink)
 {
     const struct trace_facts *facts = &report->trace->facts;
-    const struct cpu_facts *cpu = &report->cpu->facts;
+    const struct cpu_facts *cpu = report->cpu;
     SCOPED(buffer_deinit) struct buffer more = {0};
     if (facts->sample_interval != 0 && !facts->sample_interval_varies)
         buffer_printf(&more, ", %s apart", page_time(facts->sample_interval).text);
@@ -73,7 +72,7 @@ static void write_named_share(const struct report *report, struct report_sink *s
 {
     size_t modules = 0;
     VECTOR_FOR (entry, report->symbols)
-        modules += entry->shown.total > 0;
+        modules += module_symbols_are_shown(entry);
     page_paragraph(sink, "Samples named  ", "%s; symbols for %zu of %s",
                    page_share(report_named_samples(report), report_shown_samples(report)).text,
                    modules - report_missing_modules(report), page_things(modules, "module").text);
@@ -99,6 +98,19 @@ static void write_stack_flaws(const struct cpu_facts *cpu, struct report_sink *s
                        page_count(cpu->samples - cpu->idle).text);
 }
 
+static void write_findings(const struct report *report, struct report_sink *sink)
+{
+    SCOPED(findings_deinit) struct findings findings = {0};
+    findings_collect(report, &findings);
+    if (findings.list.count > 0)
+        page_heading(sink, "Findings");
+    for (size_t i = 0; i < MIN(findings.list.count, TOP_FINDINGS); i++)
+        page_paragraph(sink, "  - ", "%s", findings.list.items[i].text);
+    if (findings.list.count > TOP_FINDINGS)
+        page_paragraph(sink, "  ", "and %zu more in the JSON report",
+                       findings.list.count - TOP_FINDINGS);
+}
+
 void report_write_text(const struct report *report, struct report_sink *sink)
 {
     bool has_samples = report_shown_samples(report) > 0;
@@ -107,19 +119,23 @@ void report_write_text(const struct report *report, struct report_sink *sink)
     write_events(report, sink);
     if (trace_filter_is_set(report->filter))
         write_filter(report->filter, sink);
-    if (report->cpu->facts.samples > 0)
+    if (report->cpu->samples > 0)
         write_samples(report, sink);
     if (has_samples && !report->addresses)
         write_named_share(report, sink);
-    write_stack_flaws(&report->cpu->facts, sink);
+    write_stack_flaws(report->cpu, sink);
 
     SCOPED(caveats_deinit) struct caveats caveats = {0};
     caveats_collect(report, &caveats);
     VECTOR_FOR (sentence, &caveats.sentences)
         page_paragraph(sink, "Note           ", "%s", *sentence);
 
-    if (has_samples)
-        report_text_cpu(report, sink);
+    write_findings(report, sink);
+    for (const struct report_section *const *section = report_sections; *section; section++) {
+        if ((*section)->write_text)
+            (*section)->write_text(report, sink);
+    }
+    report_text_unrecorded(report, sink);
     if (!report->addresses && report_missing_modules(report) > 0)
         report_text_symbols(report, sink);
 }

@@ -1,4 +1,5 @@
 // The text report's tables of where the CPU time went.
+#include "report/labels.h"
 #include "report/page.h"
 #include "report/tables.h"
 #include "report/text_sections.h"
@@ -100,35 +101,20 @@ static void write_functions(struct section *section)
                          TOP_FUNCTIONS_BY_TOTAL);
 }
 
-// Innermost first. A run of equal frames takes one line.
 static void write_stack(struct section *section, const struct stack_row *row)
 {
     const struct stack_node *nodes = section->profile->trie.nodes.items;
-    AUTO_VECTOR VECTOR(uint32_t) frames = {0};
-    uint32_t node = row->node;
-    for (; nodes[node].parent != 0; node = nodes[node].parent)
-        VECTOR_PUSH(&frames, (uint32_t)nodes[node].frame);
+    uint32_t process = row->node;
+    while (nodes[process].parent != 0)
+        process = nodes[process].parent;
     page_line(section->sink, cell(section, row->self).text,
-              label_of(section, (uint32_t)nodes[node].frame));
-
-    size_t at = 0;
-    for (int line = 0; at < frames.count && line < LINES_PER_STACK; line++) {
-        size_t start = at;
-        while (at < frames.count && frames.items[at] == frames.items[start])
-            at++;
-        label_of(section, frames.items[start]);
-        if (at - start > 1)
-            buffer_printf(&section->label, " (%zu frames)", at - start);
-        page_line(section->sink, "      ", buffer_text(&section->label));
-    }
-    if (at < frames.count)
-        page_paragraph(section->sink, "      ", "and %s",
-                       page_things(frames.count - at, "more frame").text);
+              label_of(section, (uint32_t)nodes[process].frame));
+    label_write_named_stack(section->report, row->node, "      ", LINES_PER_STACK, section->sink);
 }
 
 static void write_stacks(struct section *section)
 {
-    const struct stack_outline *outline = section->report->named;
+    const struct stack_outline *outline = section->report->outline;
     struct stack_row top[TOP_STACKS + 1] = {0};
     for (uint32_t at = 1; stack_outline_find_row(outline, section->report->with_idle, &at); at++) {
         size_t place = TOP_STACKS;
@@ -143,10 +129,12 @@ static void write_stacks(struct section *section)
 
 void report_text_cpu(const struct report *report, struct report_sink *sink)
 {
+    if (report_shown_samples(report) == 0)
+        return;
     size_t widest_count = strlen(page_count(report_shown_samples(report)).text);
     struct section section = {
         .report = report,
-        .profile = report->named->profile,
+        .profile = report->named,
         .sink = sink,
         .count_width = (int)MAX(widest_count, strlen("Samples")),
     };

@@ -35,7 +35,7 @@ static const char *advice(const struct report *report, enum symbol_status status
 static void write_module(const struct report *report, const struct module_symbols *entry,
                          struct report_sink *sink)
 {
-    const struct stack_profile *profile = &report->cpu->stacks;
+    const struct stack_profile *profile = report->recorded;
     const struct stack_module *module = &profile->modules.items[entry->module];
     AUTO_FREE char *counts = memory_printf(" %9s %9s  ", page_count(entry->shown.total).text,
                                            page_count(entry->shown.self).text);
@@ -61,7 +61,7 @@ static void write_others(const struct report *report, const bool *is_written,
         if (!is_written[i] && module_symbols_are_missed(entry) && entry->status == status &&
             count++ < NAMES_PER_STATUS)
             buffer_printf(&names, "%s %s", names.size ? "," : "",
-                          stack_module_name(&report->cpu->stacks, entry->module));
+                          stack_module_name(report->recorded, entry->module));
     }
     if (count > 0)
         page_paragraph(sink, "  ", "and %zu more %s:%s%s", count, symbol_status_name(status),

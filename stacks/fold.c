@@ -5,20 +5,33 @@ static bool needs_lookup(const struct stack_frame *frame)
     return frame->kind == FRAME_ADDRESS && frame->module != 0;
 }
 
+static bool *find_frames_to_look_up(const struct stack_profile *profile, const bool *is_needed)
+{
+    bool *wanted = NEW_ARRAY(bool, profile->frames.count);
+    for (size_t node = 1; is_needed && node < profile->trie.nodes.count; node++)
+        wanted[profile->trie.nodes.items[node].frame] |= is_needed[node];
+    for (size_t frame = 0; frame < profile->frames.count; frame++)
+        wanted[frame] =
+            (wanted[frame] || !is_needed) && needs_lookup(&profile->frames.items[frame]);
+    return wanted;
+}
+
 void stack_lookups_init(struct stack_lookups *lookups, const struct stack_profile *profile)
 {
+    bool *is_needed = profile->has_spare_stacks ? stack_profile_find_kept(profile, true) : NULL;
+    AUTO_FREE bool *wanted = find_frames_to_look_up(profile, is_needed);
     // Each start is counted one entry late, and comes to its place as its module is filled.
     size_t *starts = NEW_ARRAY(size_t, profile->modules.count + 2);
     VECTOR_FOR (frame, &profile->frames)
-        starts[frame->module + 2] += needs_lookup(frame);
+        starts[frame->module + 2] += wanted[frame - profile->frames.items];
     for (size_t module = 0; module < profile->modules.count; module++)
         starts[module + 2] += starts[module + 1];
 
     size_t count = starts[profile->modules.count + 1];
-    *lookups =
-        (struct stack_lookups){NEW_ARRAY(uint64_t, count), NEW_ARRAY(uint32_t, count), starts};
+    *lookups = (struct stack_lookups){NEW_ARRAY(uint64_t, count), NEW_ARRAY(uint32_t, count),
+                                      starts, is_needed};
     VECTOR_FOR (frame, &profile->frames) {
-        if (!needs_lookup(frame))
+        if (!wanted[frame - profile->frames.items])
             continue;
         size_t at = starts[frame->module + 1]++;
         lookups->addresses[at] = frame->number - (frame->is_return_address && frame->number > 0);
@@ -31,6 +44,7 @@ void stack_lookups_deinit(struct stack_lookups *lookups)
     free(lookups->addresses);
     free(lookups->frames);
     free(lookups->module_starts);
+    free(lookups->is_needed);
 }
 
 /** What a recorded frame becomes. */
@@ -45,6 +59,7 @@ struct folding {
     const struct stack_naming *naming;
     struct stack_profile *named;
     struct renaming *renamings;
+    uint32_t *merged_modules;
     stack_sites sites;
     VECTOR(uint32_t) inlined; // Runs of frames, outermost first, each ended by a 0.
 
@@ -106,11 +121,7 @@ static uint32_t unnamed_frame(struct folding *folding, uint32_t module, uint32_t
 static void name_module(struct folding *folding, const struct stack_lookups *lookups,
                         uint32_t module)
 {
-    const struct stack_profile *recorded = folding->recorded;
-    struct bytes name = pool_bytes(&recorded->text, recorded->modules.items[module].name);
-    uint32_t merged = stack_profile_module(
-        folding->named,
-        (struct stack_module){.name = stack_profile_file_name(folding->named, name)});
+    uint32_t merged = folding->merged_modules[module];
     size_t start = lookups->module_starts[module];
     for (size_t at = start; at < lookups->module_starts[module + 1]; at++) {
         stack_sites *sites = &folding->sites;
@@ -126,6 +137,17 @@ static void name_module(struct folding *folding, const struct stack_lookups *loo
     map_deinit(&folding->plain_frames);
 }
 
+static uint32_t *merge_modules(const struct stack_profile *recorded, struct stack_profile *named)
+{
+    uint32_t *merged = NEW_ARRAY(uint32_t, recorded->modules.count);
+    for (uint32_t module = 1; module < recorded->modules.count; module++) {
+        struct bytes name = pool_bytes(&recorded->text, recorded->modules.items[module].name);
+        merged[module] = stack_profile_module(
+            named, (struct stack_module){.name = stack_profile_file_name(named, name)});
+    }
+    return merged;
+}
+
 static void name_frames(struct folding *folding, const struct stack_lookups *lookups)
 {
     const struct stack_profile *recorded = folding->recorded;
@@ -139,6 +161,7 @@ static void name_frames(struct folding *folding, const struct stack_lookups *loo
         if (from->kind != FRAME_ADDRESS)
             to = (struct stack_frame){.kind = from->kind,
                                       .number = from->number,
+                                      .module = folding->merged_modules[from->module],
                                       .text = pool_intern(&folding->named->text,
                                                           pool_bytes(&recorded->text, from->text))};
         folding->renamings[i].frame = stack_profile_frame(folding->named, to);
@@ -157,34 +180,39 @@ static uint32_t add_renamed(struct folding *folding, uint32_t stack,
     return stack;
 }
 
-void stack_fold(const struct stack_profile *recorded, const struct stack_lookups *lookups,
-                const struct stack_naming *naming, struct stack_profile *named)
+uint32_t *stack_fold(const struct stack_profile *recorded, const struct stack_lookups *lookups,
+                     const struct stack_naming *naming, struct stack_profile *named)
 {
     AUTO_FREE struct renaming *renamings = NEW_ARRAY(struct renaming, recorded->frames.count);
-    struct folding folding = {
-        .recorded = recorded, .naming = naming, .named = named, .renamings = renamings};
+    AUTO_FREE uint32_t *merged_modules = merge_modules(recorded, named);
+    struct folding folding = {.recorded = recorded,
+                              .naming = naming,
+                              .named = named,
+                              .renamings = renamings,
+                              .merged_modules = merged_modules};
     VECTOR_PUSH(&folding.inlined, 0);
     name_frames(&folding, lookups);
 
-    struct folded {
-        uint32_t stack : 31, in_interrupt : 1;
-    };
     size_t count = recorded->trie.nodes.count;
-    AUTO_FREE struct folded *results = NEW_ARRAY(struct folded, count);
+    uint32_t *results = NEW_ARRAY(uint32_t, count);
+    AUTO_FREE bool *in_interrupt = NEW_ARRAY(bool, count);
     VECTOR_RESERVE(&named->trie.nodes, count);
     for (uint32_t at = 1; at < count; at++) {
+        if (lookups->is_needed && !lookups->is_needed[at])
+            continue;
         const struct stack_node *node = &recorded->trie.nodes.items[at];
         const struct renaming *renaming = &renamings[node->frame];
-        struct folded result = results[node->parent];
+        uint32_t stack = results[node->parent];
         // The code that an interrupt landed on did not call it, and is not billed for it.
-        if (!result.in_interrupt || renaming->is_kernel)
-            result.stack = add_renamed(&folding, result.stack, renaming);
-        result.in_interrupt |= renaming->is_interrupt;
-        results[at] = result;
+        if (!in_interrupt[node->parent] || renaming->is_kernel)
+            stack = add_renamed(&folding, stack, renaming);
+        in_interrupt[at] = in_interrupt[node->parent] || renaming->is_interrupt;
+        results[at] = stack;
 
         uint64_t weight = stack_profile_weight(recorded, at);
         if (weight > 0)
-            stack_profile_add_weight(named, result.stack, weight);
+            stack_profile_add_weight(named, stack, weight);
     }
     VECTOR_FREE(&folding.inlined);
+    return results;
 }

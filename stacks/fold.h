@@ -9,6 +9,7 @@ struct stack_lookups {
     uint64_t *addresses;   // Grouped by module. A return address is given one byte back.
     uint32_t *frames;      // Beside each, the frame that it is for.
     size_t *module_starts; // Module n has those from entry n up to entry n + 1.
+    bool *is_needed;       // For each node; NULL if all are.
 };
 
 void stack_lookups_init(struct stack_lookups *lookups, const struct stack_profile *profile);
@@ -31,6 +32,10 @@ struct stack_naming {
     bool keep_offsets; // Frames with no name stay as module and offset.
 };
 
-/** Adds the stacks of `recorded` to `named`, in which builds of one module are one module. */
-void stack_fold(const struct stack_profile *recorded, const struct stack_lookups *lookups,
-                const struct stack_naming *naming, struct stack_profile *named);
+/**
+ * Adds the stacks of `recorded` to `named`, in which builds of one module are one module.
+ *
+ * Returns what each recorded stack became, or 0 for a spare one. The caller frees that.
+ */
+uint32_t *stack_fold(const struct stack_profile *recorded, const struct stack_lookups *lookups,
+                     const struct stack_naming *naming, struct stack_profile *named);

@@ -34,7 +34,7 @@ void stack_outline_init(struct stack_outline *outline, const struct stack_profil
     AUTO_FREE struct placement *places = NEW_ARRAY(struct placement, count);
     for (uint32_t node = count; node-- > 0;) {
         places[node].total += stack_profile_weight(profile, node);
-        places[node].size++;
+        places[node].size += places[node].total > 0 || node == 0;
         if (node > 0) {
             places[nodes[node].parent].total += places[node].total;
             places[nodes[node].parent].size += places[node].size;
@@ -49,9 +49,12 @@ void stack_outline_init(struct stack_outline *outline, const struct stack_profil
         parent->taken += places[node].size;
     }
 
-    *outline = (struct stack_outline){profile, NEW_ARRAY(struct stack_row, count), count};
+    *outline = (struct stack_outline){profile, NEW_ARRAY(struct stack_row, places[0].size),
+                                      places[0].size};
     for (uint32_t node = 0; node < count; node++) {
         struct placement *place = &places[node];
+        if (place->size == 0)
+            continue;
         place->row += places[nodes[node].parent].row;
         outline->rows[place->row] = (struct stack_row){
             .self = stack_profile_weight(profile, node),

@@ -1,5 +1,6 @@
 // A profile's tree as a flat list, each node before its descendants, with the sums that reports
-// need. It borrows the profile, which must not change meanwhile.
+// need. Subtrees with no weight are left out. It borrows the profile, which must not change
+// meanwhile.
 #pragma once
 
 #include "stacks/profile.h"

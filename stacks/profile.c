@@ -19,6 +19,7 @@ void stack_profile_deinit(struct stack_profile *profile)
     VECTOR_FREE(&profile->frames);
     stack_trie_deinit(&profile->trie);
     VECTOR_FREE(&profile->weights);
+    VECTOR_FREE(&profile->is_kept);
     map_deinit(&profile->module_numbers);
     map_deinit(&profile->frame_numbers);
     map_deinit(&profile->name_spellings);
@@ -96,13 +97,24 @@ uint32_t stack_profile_frame(struct stack_profile *profile, struct stack_frame f
     }
 }
 
+bool *stack_profile_find_kept(const struct stack_profile *profile, bool or_weighed)
+{
+    bool *found = NEW_ARRAY(bool, profile->trie.nodes.count);
+    for (uint32_t node = (uint32_t)profile->trie.nodes.count - 1; node > 0; node--) {
+        found[node] |= (node < profile->is_kept.count && profile->is_kept.items[node]) ||
+                       (or_weighed && stack_profile_weight(profile, node) > 0);
+        found[profile->trie.nodes.items[node].parent] |= found[node];
+    }
+    return found;
+}
+
 const char *stack_module_name(const struct stack_profile *profile, uint32_t module)
 {
     uint32_t name = profile->modules.items[module].name;
     return name ? pool_text(&profile->text, name) : "[unknown]";
 }
 
-static void add_process_label(struct bytes name, uint64_t pid, struct buffer *out)
+void stack_add_process_label(struct bytes name, uint64_t pid, struct buffer *out)
 {
     if (name.size > 0)
         buffer_add(out, name.data, name.size);
@@ -145,7 +157,7 @@ void stack_frame_add_label(const struct stack_profile *profile, const struct sta
     struct bytes text = pool_bytes(&profile->text, frame->text);
     switch (frame->kind) {
     case FRAME_PROCESS:
-        add_process_label(text, frame->number, out);
+        stack_add_process_label(text, frame->number, out);
         break;
     case FRAME_ADDRESS:
         if (frame->module != 0) {

@@ -36,12 +36,26 @@ static inline bool stack_module_has_key(const struct stack_module *module)
     return module->debug_id != 0 || module->code_id != 0;
 }
 
+/** Of the stacks that end at each node; zero past its end. */
+typedef VECTOR(uint64_t) stack_weights;
+
+static inline void stack_weights_add(stack_weights *weights, uint32_t stack, uint64_t weight)
+{
+    if (stack >= weights->count)
+        VECTOR_PAD_TO(weights, (size_t)stack + 1024);
+    weights->items[stack] += weight;
+}
+
 struct stack_profile {
     struct pool text;                    // Clean, as by text_add_clean().
     VECTOR(struct stack_module) modules; // Module 0 stands for "outside any module".
     VECTOR(struct stack_frame) frames;   // Frame 0 is not used.
     struct stack_trie trie;              // A node's frame is a number in `frames`.
-    VECTOR(uint64_t) weights;            // Of the stacks that end at each node; zero past its end.
+    stack_weights weights;
+
+    // If it has spare stacks, only those with a weight and those that are kept get names.
+    bool has_spare_stacks;
+    VECTOR(bool) is_kept; // For each node; false past its end.
 
     struct map module_numbers, frame_numbers, name_spellings;
     struct buffer scratch;
@@ -64,14 +78,36 @@ uint32_t stack_profile_file_name(struct stack_profile *profile, struct bytes nam
 static inline void stack_profile_add_weight(struct stack_profile *profile, uint32_t stack,
                                             uint64_t weight)
 {
-    if (stack >= profile->weights.count)
-        VECTOR_PAD_TO(&profile->weights, (size_t)stack + 1024);
-    profile->weights.items[stack] += weight;
+    stack_weights_add(&profile->weights, stack, weight);
+}
+
+/** Has a stack named although it has no weight. Returns it. */
+static inline uint32_t stack_profile_keep(struct stack_profile *profile, uint32_t stack)
+{
+    if (stack >= profile->is_kept.count)
+        VECTOR_PAD_TO(&profile->is_kept, (size_t)stack + 1024);
+    profile->is_kept.items[stack] = true;
+    return stack;
+}
+
+/** The same stacks with other weights. It borrows both, and is only to be read. */
+static inline struct stack_profile stack_profile_reweighed(const struct stack_profile *profile,
+                                                           const stack_weights *weights)
+{
+    struct stack_profile view = *profile;
+    view.weights = *weights;
+    return view;
 }
 
 static inline uint64_t stack_profile_weight(const struct stack_profile *profile, uint32_t stack)
 {
     return stack < profile->weights.count ? profile->weights.items[stack] : 0;
+}
+
+static inline const char *stack_profile_text_or_null(const struct stack_profile *profile,
+                                                     uint32_t text)
+{
+    return text ? pool_text(&profile->text, text) : NULL;
 }
 
 /** The innermost frame of a stack. */
@@ -119,9 +155,14 @@ static inline struct stack_position stack_frame_position(const struct stack_fram
     return (struct stack_position){(uint32_t)(number >> 32), (uint32_t)number};
 }
 
+/** Whether each node is part of a stack that is kept or, if asked, has a weight. The caller frees
+ * it. */
+bool *stack_profile_find_kept(const struct stack_profile *profile, bool or_weighed);
+
 /** "[unknown]" for module 0. */
 const char *stack_module_name(const struct stack_profile *profile, uint32_t module);
 
 /** Appends what users see: "game.exe (100)", "game.exe!update", "game.exe+0x1f0" and so on. */
 void stack_frame_add_label(const struct stack_profile *profile, const struct stack_frame *frame,
                            struct buffer *out);
+void stack_add_process_label(struct bytes name, uint64_t pid, struct buffer *out);

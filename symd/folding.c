@@ -230,7 +230,7 @@ enum status folding_run(struct folding *folding, const struct inquiry_desk *desk
                                   .keep_offsets = fold->keep_offsets};
     SCOPED(stack_profile_deinit) struct stack_profile named;
     stack_profile_init(&named);
-    stack_fold(&recording.profile, &lookups, &naming, &named);
+    free(stack_fold(&recording.profile, &lookups, &naming, &named));
     VECTOR_FOR (module, &folding->modules)
         answers_drop_tables(module);
     list_labels(folding, &named);

@@ -1,9 +1,11 @@
 symd_layer(trace
   SOURCES
     address_map.c
+    analyses.c
+    analysis.c
     archive.c
+    attribution.c
     companions.c
-    cpu.c
     filter.c
     hot_modules.c
     images.c
@@ -16,6 +18,7 @@ symd_layer(trace
     etl/batch.c
     etl/directory.c
     etl/event.c
+    etl/gpu_events.c
     etl/header.c
     etl/image_events.c
     etl/loader.c

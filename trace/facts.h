@@ -1,12 +1,13 @@
 // What a trace says about itself, and what reading it showed: the grounds for trusting a report.
 #pragma once
 
-#include "base/macros.h"
+#include "trace/coverage.h"
 
 struct trace_facts {
     uint64_t events;
     int64_t duration; // Nanoseconds from the start to the last event.
     uint32_t cpus;
+    struct coverage coverage[TRACE_DATA_COUNT];
 
     int64_t sample_interval; // Nanoseconds; 0 if not recorded.
     bool sample_interval_varies;

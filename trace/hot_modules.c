@@ -46,7 +46,7 @@ bool hot_modules_update(struct hot_modules *hot, struct trace *trace,
     int64_t oldest = samples_get(&trace->samples, start).time;
     for (uint64_t number = start; number < end; number++) {
         struct sample sample = samples_get(&trace->samples, number);
-        if (trace_filter_takes_time(filter, sample.time) &&
+        if (!(sample.flags & SAMPLE_IS_CLAIM) && trace_filter_takes_time(filter, sample.time) &&
             trace_filter_takes_thread(filter, trace, sample.thread))
             count_sample(trace, &sample, frames_of_image);
     }

@@ -210,3 +210,23 @@ uint32_t images_find(const struct images *images, uint32_t space, uint64_t addre
                          : 0;
     return image ?: address_map_find(&images->kernel.mapped, address);
 }
+
+static uint32_t find_in_history(const struct images *images, const struct address_space *space,
+                                uint64_t address, int64_t time)
+{
+    VECTOR_FOR (change, &space->changes) {
+        const struct image *image = &images->all.items[change->image];
+        if (change->is_load && address - image->base < image->size && image->loaded <= time &&
+            time < image->unloaded)
+            return change->image;
+    }
+    return 0;
+}
+
+uint32_t images_find_at(const struct images *images, uint32_t space, uint64_t address, int64_t time)
+{
+    uint32_t image = space < images->processes.count
+                         ? find_in_history(images, &images->processes.items[space], address, time)
+                         : 0;
+    return image ?: find_in_history(images, &images->kernel, address, time);
+}

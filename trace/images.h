@@ -68,3 +68,7 @@ uint32_t images_replay_to(struct images *images, uint32_t space, int64_t time);
 
 /** The image that holds `address` as things now stand, in either pass, or 0. */
 uint32_t images_find(const struct images *images, uint32_t space, uint64_t address);
+
+/** The image that held `address` at `time`, or 0. For the second pass; it looks at every image. */
+uint32_t images_find_at(const struct images *images, uint32_t space, uint64_t address,
+                        int64_t time);

@@ -33,14 +33,16 @@ void samples_deinit(struct samples *samples)
     stack_trie_deinit(&samples->fragments);
     stack_keys_deinit(&samples->keys);
     VECTOR_FREE(&samples->newest_of_thread);
+    VECTOR_FREE(&samples->claim_of_thread);
+    VECTOR_FREE(&samples->claim_of_cpu);
     free(samples->recent);
 }
 
 enum status samples_check(const struct samples *samples, struct error *err)
 {
     if (samples->rows.count > MOST_SAMPLES)
-        return FAIL(err, STATUS_OVER_LIMIT, "the trace has more than the limit of %d samples",
-                    MOST_SAMPLES);
+        return FAIL(err, STATUS_OVER_LIMIT,
+                    "the trace has more than the limit of %d samples and stacks", MOST_SAMPLES);
     TRY(spill_check(&samples->rows, err));
     return spill_check(&samples->keys.slots, err);
 }
@@ -51,13 +53,48 @@ static struct newest_sample *newest_of(struct samples *samples, uint32_t thread)
     return &samples->newest_of_thread.items[thread];
 }
 
-void samples_add(struct samples *samples, struct sample sample)
+static void add_row(struct samples *samples, struct sample sample)
 {
     struct newest_sample *newest = newest_of(samples, sample.thread);
     sample.previous = newest->number;
     *(struct sample *)spill_append(&samples->rows) = sample;
     *newest = (struct newest_sample){sample.time, (uint32_t)samples->rows.count};
     samples->steps_left += STEPS_PER_EVENT;
+}
+
+static struct stack_claim *claim_at(struct stack_claim *claims, size_t count, size_t nth,
+                                    int64_t time)
+{
+    return nth < count && claims[nth].time == time && claims[nth].table ? &claims[nth] : NULL;
+}
+
+static struct stack_claim *find_claim(struct samples *samples, uint32_t thread, uint16_t cpu,
+                                      int64_t time)
+{
+    return claim_at(samples->claim_of_thread.items, samples->claim_of_thread.count, thread, time)
+               ?: claim_at(samples->claim_of_cpu.items, samples->claim_of_cpu.count, cpu, time);
+}
+
+void samples_add(struct samples *samples, struct sample sample)
+{
+    // A stack follows its event, so within a tick it is the later event's.
+    struct stack_claim *earlier = find_claim(samples, sample.thread, sample.cpu, sample.time);
+    if (earlier)
+        earlier->table = NULL;
+    add_row(samples, sample);
+    samples->count++;
+}
+
+void samples_claim_for_thread(struct samples *samples, uint32_t thread, struct stack_claim claim)
+{
+    VECTOR_PAD_TO(&samples->claim_of_thread, (size_t)thread + 1);
+    samples->claim_of_thread.items[thread] = claim;
+}
+
+void samples_claim_for_cpu(struct samples *samples, uint16_t cpu, struct stack_claim claim)
+{
+    VECTOR_PAD_TO(&samples->claim_of_cpu, (size_t)cpu + 1);
+    samples->claim_of_cpu.items[cpu] = claim;
 }
 
 void samples_move_newest(struct samples *samples, int64_t time, uint32_t from, uint32_t to)
@@ -185,11 +222,34 @@ static void add_user_half(struct samples *samples, uint32_t number, int64_t time
     }
 }
 
-void samples_add_half(struct samples *samples, uint32_t thread, int64_t time,
+static bool is_for_a_sample(struct samples *samples, struct newest_sample newest, int64_t time,
+                            const struct stack_half *half)
+{
+    uint32_t owner = newest.time == time ? find_owner(samples, newest.number, time, half) : 0;
+    return owner != 0 && ends_at(half, samples_get(samples, owner - 1).address);
+}
+
+static void grant_claim(struct samples *samples, uint32_t thread, uint16_t cpu,
+                        struct stack_claim *claim)
+{
+    add_row(samples, (struct sample){.time = claim->time,
+                                     .thread = thread,
+                                     .cpu = cpu,
+                                     .flags = claim->flags | SAMPLE_IN_KERNEL | SAMPLE_IS_CLAIM});
+    stack_ticket ticket = (stack_ticket)samples->rows.count;
+    memcpy((uint8_t *)spill_change(claim->table, claim->record) + claim->offset, &ticket,
+           sizeof(ticket));
+    claim->table = NULL;
+}
+
+void samples_add_half(struct samples *samples, uint32_t thread, uint16_t cpu, int64_t time,
                       const struct stack_half *half)
 {
-    // Most stacks that belong to other kinds of event end here.
     const struct newest_sample *newest = newest_of(samples, thread);
+    struct stack_claim *claim = find_claim(samples, thread, cpu, time);
+    if (claim && newest->time <= time && !is_for_a_sample(samples, *newest, time, half))
+        grant_claim(samples, thread, cpu, claim);
+    // Most stacks that belong to other kinds of event end here.
     if (newest->time < time)
         return;
     samples->steps_left += STEPS_PER_EVENT;
@@ -207,10 +267,14 @@ static uint32_t fragment_of(struct samples *samples, uint32_t half)
 struct sample_stack samples_stack(struct samples *samples, const struct sample *sample)
 {
     // A key in the half that was sampled has been checked against the sample's address.
-    bool doubted = (sample->user_half & HALF_IS_SLOT) && (sample->flags & SAMPLE_IN_KERNEL) &&
-                   stack_keys_are_doubtful(&samples->keys);
+    bool kernel_is_unchecked =
+        (sample->kernel_half & HALF_IS_SLOT) && (sample->flags & SAMPLE_IS_CLAIM);
+    bool user_is_unchecked =
+        (sample->user_half & HALF_IS_SLOT) && (sample->flags & SAMPLE_IN_KERNEL);
+    bool doubts =
+        (kernel_is_unchecked || user_is_unchecked) && stack_keys_are_doubtful(&samples->keys);
     return (struct sample_stack){
-        .kernel = fragment_of(samples, sample->kernel_half),
-        .user = doubted ? 0 : fragment_of(samples, sample->user_half),
+        .kernel = doubts && kernel_is_unchecked ? 0 : fragment_of(samples, sample->kernel_half),
+        .user = doubts && user_is_unchecked ? 0 : fragment_of(samples, sample->user_half),
     };
 }

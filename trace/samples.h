@@ -4,6 +4,9 @@
 // The user half is written when the thread next leaves the kernel, which can be many seconds and
 // samples later. It bears the time of the first event that wanted it, and serves all since.
 //
+// Other events, such as context switches, claim the stack that may follow them. One that gets a
+// stack becomes a row among the samples, since they share user halves.
+//
 // Samples spill to disk; only the distinct halves stay in memory.
 #pragma once
 
@@ -17,6 +20,7 @@ enum sample_flag {
     SAMPLE_IN_KERNEL = 1,
     SAMPLE_IN_DPC = 2,
     SAMPLE_IN_ISR = 4,
+    SAMPLE_IS_CLAIM = 8, // The row is no sample, and has no address.
 };
 
 struct sample {
@@ -42,6 +46,18 @@ struct stack_half {
     uint64_t key;
 };
 
+/** A row's number plus one, or 0 for no stack. analysis_stack() turns it into a stack. */
+typedef uint32_t stack_ticket;
+
+/** Where the ticket goes if a stack comes that bears `time`. */
+struct stack_claim {
+    int64_t time;
+    struct spill *table;
+    uint64_t record;
+    uint16_t offset; // Of the stack_ticket in the record.
+    uint8_t flags;   // SAMPLE_IN_DPC or SAMPLE_IN_ISR, if the event says so.
+};
+
 struct newest_sample {
     int64_t time;
     uint32_t number; // One more than it; 0 if the thread has none.
@@ -49,9 +65,11 @@ struct newest_sample {
 
 struct samples {
     struct spill rows;
+    uint64_t count;              // Of the rows that are samples.
     struct stack_trie fragments; // The halves. A node's frame is an address.
     struct stack_keys keys;
     VECTOR(struct newest_sample) newest_of_thread;
+    VECTOR(struct stack_claim) claim_of_thread, claim_of_cpu;
     struct recent_fragment *recent;
     uint64_t steps_left; // For walks along a thread's samples, which so stay linear in all.
     uint64_t duplicates; // Samples that two of the trace's files both hold.
@@ -65,8 +83,12 @@ MUST_USE enum status samples_check(const struct samples *samples, struct error *
 
 void samples_add(struct samples *samples, struct sample sample);
 
-/** Gives a half to the samples of `thread` that it serves. `time` is the one that it bears. */
-void samples_add_half(struct samples *samples, uint32_t thread, int64_t time,
+/** Each replaces the last such claim. The second is for events that do not name their thread. */
+void samples_claim_for_thread(struct samples *samples, uint32_t thread, struct stack_claim claim);
+void samples_claim_for_cpu(struct samples *samples, uint16_t cpu, struct stack_claim claim);
+
+/** Gives a half to the rows of `thread` that it serves. `time` is the one that it bears. */
+void samples_add_half(struct samples *samples, uint32_t thread, uint16_t cpu, int64_t time,
                       const struct stack_half *half);
 
 void samples_define_key(struct samples *samples, uint64_t key, struct recorded_frames frames);

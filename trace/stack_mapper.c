@@ -42,7 +42,6 @@ struct stack_mapper *stack_mapper_create(struct trace *trace, struct stack_profi
         uint8_t outer = mapper->depths[mapper->fragments[i].parent];
         mapper->depths[i] = outer + (outer < DEEPEST_RECORDED_STACK);
     }
-    images_start_replay(&trace->images);
     return mapper;
 }
 

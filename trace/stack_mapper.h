@@ -6,7 +6,7 @@
 
 struct stack_mapper;
 
-/** Borrows both. It replays the trace's images, so the trace must have been read to its end. */
+/** Borrows both. It replays the trace's images, which must be ready for that. */
 struct stack_mapper *stack_mapper_create(struct trace *trace, struct stack_profile *profile);
 void stack_mapper_destroy(struct stack_mapper **mapper);
 

@@ -4,7 +4,7 @@
 
 void trace_init(struct trace *trace)
 {
-    *trace = (struct trace){0};
+    *trace = (struct trace){.wanted = ALL_DATA};
     tasks_init(&trace->tasks);
     images_init(&trace->images);
     samples_init(&trace->samples);
@@ -16,6 +16,12 @@ void trace_deinit(struct trace *trace)
     tasks_deinit(&trace->tasks);
     images_deinit(&trace->images);
     samples_deinit(&trace->samples);
+}
+
+enum status trace_check(const struct trace *trace, struct error *err)
+{
+    TRY(samples_check(&trace->samples, err));
+    return STATUS_OK;
 }
 
 struct bytes trace_process_name(const struct trace *trace, const struct process *process)

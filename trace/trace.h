@@ -9,6 +9,7 @@
 #include "trace/tasks.h"
 
 struct trace {
+    trace_data_set wanted; // Readers may skip the rest. At first it is all.
     struct trace_facts facts;
     struct pool text; // As recorded, so not yet fit to show.
     struct tasks tasks;
@@ -18,6 +19,9 @@ struct trace {
 
 void trace_init(struct trace *trace);
 void trace_deinit(struct trace *trace);
+
+/** Fails if a scratch file did, or a table is past its limit. */
+MUST_USE enum status trace_check(const struct trace *trace, struct error *err);
 
 /** Empty if it is not known. */
 struct bytes trace_process_name(const struct trace *trace, const struct process *process);

@@ -61,33 +61,22 @@ enum status trace_logs_take_capture(struct trace_logs *logs, struct error *err,
     return STATUS_OK;
 }
 
-// Every analysis that names frames belongs here, so that no view of the trace lacks its symbols.
-static enum status find_needed_frames(struct trace *trace, struct error *err,
-                                      struct cpu_profile *cpu)
-{
-    return cpu_analyse(trace, &TRACE_FILTER_ALL, &traces_observer, err, cpu);
-}
-
-static void cpu_profile_deinit(struct cpu_profile *cpu)
-{
-    stack_profile_deinit(&cpu->stacks);
-}
-
 enum status traces_want_capture(struct trace_input *input, bool all, struct wants *wants,
                                 struct error *err)
 {
-    SCOPED(trace_deinit) struct trace trace;
-    trace_init(&trace);
-    SCOPED(cpu_profile_deinit) struct cpu_profile cpu = {0};
-    stack_profile_init(&cpu.stacks);
-    TRY(etl_read(input, &traces_observer, err, &trace));
-    TRY(find_needed_frames(&trace, err, &cpu));
-    for (uint32_t image = 1; all && image < trace.images.all.count; image++)
-        trace_image_module(&trace, image, &cpu.stacks);
-    if (cpu.stacks.modules.count == 1 && trace.images.all.count > 1)
+    // Every analysis runs, so that no view of the trace will lack its symbols.
+    const struct analyses_request request = {.filter = TRACE_FILTER_ALL, .with_idle = true};
+    SCOPED(analyses_deinit) struct analyses analyses = {0};
+    TRY(analyses_read(&analyses, input, &request, &traces_observer, err));
+    TRY(analyses_run(&analyses, &request, &traces_observer, err));
+    const struct trace *trace = &analyses.trace;
+    struct stack_profile *stacks = &analyses.common.stacks;
+    for (uint32_t image = 1; all && image < trace->images.all.count; image++)
+        trace_image_module(trace, image, stacks);
+    if (stacks->modules.count == 1 && trace->images.all.count > 1)
         cli_warn("%s has no samples in any module; --all takes every module that it loaded",
                  input->files.items[0].name);
-    return traces_want_profile(&cpu.stacks, input, all, wants, err);
+    return traces_want_profile(stacks, input, all, wants, err);
 }
 
 enum status traces_want_profile(const struct stack_profile *profile, struct trace_input *input,

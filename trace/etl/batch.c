@@ -25,19 +25,29 @@ static void take_event(struct etl_batch *batch, const struct etl_log *log,
     }
     batch->last_time = MAX(batch->last_time, time);
 
-    enum etl_event_type type = etl_classify(header);
-    if (type == ETL_UNKNOWN_VERSION)
-        batch->unknown_events++;
-    else if (type != ETL_OTHER)
+    uint16_t number = etl_classify(header);
+    if (number == 0)
+        return;
+    const struct etl_kind *kind = etl_kinds[number];
+    bool is_wanted = log->wanted & DATA_BIT(kind->data);
+    if (header->version < kind->oldest_version || header->version > kind->newest_version) {
+        batch->unknown_events += is_wanted;
+        return;
+    }
+    if (kind->data != DATA_STRUCTURE && !kind->is_rundown)
+        coverage_add(&batch->coverage[kind->data], (struct coverage){1, {time, time}});
+    if (kind->decode && is_wanted)
         VECTOR_PUSH(&batch->events, (struct etl_event){
                                         .time = time,
                                         .payload = start + header->payload_at,
                                         .payload_size = header->size - header->payload_at,
+                                        .header_size = header->payload_at,
                                         .cpu = buffer->cpu,
                                         .log = buffer->log,
-                                        .type = type,
+                                        .kind = number,
                                         .version = (uint8_t)header->version,
                                         .pointer_size = header->pointer_size,
+                                        .completes_earlier = kind->completes_earlier,
                                     });
 }
 
@@ -62,6 +72,7 @@ static void forget_events(struct etl_batch *batch)
     batch->events.count = 0;
     batch->event_count = batch->unknown_events = batch->damaged_events = 0;
     batch->last_time = 0;
+    memset(batch->coverage, 0, sizeof(batch->coverage));
 }
 
 void etl_batch_load(struct etl_batch *batch, const struct etl_log *log,

@@ -13,6 +13,7 @@ struct etl_batch {
     uint32_t event_count; // Of every type.
     uint32_t unknown_events, damaged_events;
     int64_t last_time;
+    struct coverage coverage[TRACE_DATA_COUNT];
     bool damaged;
 
     enum status status; // Of reading the file. Damage is not a failure.

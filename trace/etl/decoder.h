@@ -1,7 +1,4 @@
 // Decodes the payloads of kernel events into the trace model, one family of events to a file.
-//
-// Each function returns false for a payload that is too short for its layout. Longer ones are
-// fine: Windows appends fields without changing the version.
 #pragma once
 
 #include "base/cursor.h"
@@ -43,17 +40,14 @@ static inline bool etl_is_kernel_address(uint64_t address, unsigned pointer_size
     return address >> (pointer_size == 4 ? 31 : 63);
 }
 
-bool etl_decode_process(struct etl_decoder *decoder, const struct etl_event *event,
-                        enum life_event life);
-bool etl_decode_thread(struct etl_decoder *decoder, const struct etl_event *event,
-                       enum life_event life);
+/** A reading of the clock in a payload, as a time of the trace; INT64_MIN if it is absurd. */
+static inline int64_t etl_time_of(const struct etl_decoder *decoder, const struct etl_event *event,
+                                  uint64_t ticks)
+{
+    return etl_clock_time(&decoder->logs[event->log].clock, ticks);
+}
 
-bool etl_decode_image(struct etl_decoder *decoder, const struct etl_event *event,
-                      enum life_event life);
-bool etl_decode_image_file_id(struct etl_decoder *decoder, const struct etl_event *event);
-bool etl_decode_image_debug_id(struct etl_decoder *decoder, const struct etl_event *event);
-
-bool etl_decode_sample_rate(struct etl_decoder *decoder, const struct etl_event *event);
-bool etl_decode_sample(struct etl_decoder *decoder, const struct etl_event *event);
-bool etl_decode_stack(struct etl_decoder *decoder, const struct etl_event *event);
-bool etl_decode_stack_key_content(struct etl_decoder *decoder, const struct etl_event *event);
+extern const struct etl_family etl_gpu_events;
+extern const struct etl_family etl_image_events;
+extern const struct etl_family etl_sample_events;
+extern const struct etl_family etl_task_events;

@@ -124,3 +124,10 @@ bool etl_header_read(struct bytes rest, struct etl_header *header)
         return read_manifest(event, header);
     return header->payload_at <= size;
 }
+
+struct etl_author etl_header_author(const uint8_t *event)
+{
+    if (layout_of(event).family == PERF_INFO)
+        return (struct etl_author){ETL_NO_ID, ETL_NO_ID};
+    return (struct etl_author){load_u32(event + 12), load_u32(event + 8)};
+}

@@ -36,3 +36,13 @@ enum etl_peek {
 
 /** Tells what an event's first bytes are, and gives its time if it has one. */
 enum etl_peek etl_header_peek(const uint8_t prefix[ETL_TIME_PREFIX], uint64_t *ticks);
+
+#define ETL_NO_ID UINT32_MAX
+
+/** Whoever caused an event. Both are ETL_NO_ID where the header has no room for them. */
+struct etl_author {
+    uint32_t pid, tid;
+};
+
+/** For an event whose header has been read. */
+struct etl_author etl_header_author(const uint8_t *event);

@@ -52,9 +52,9 @@ static struct bytes utf16_base_name(struct bytes path)
     return (struct bytes){path.data + start, path.size - start};
 }
 
-bool etl_decode_image(struct etl_decoder *decoder, const struct etl_event *event,
-                      enum life_event life)
+static bool decode_image(struct etl_decoder *decoder, const struct etl_event *event)
 {
+    enum life_event life = etl_kind_of(event)->variant;
     struct cursor c = etl_payload(event);
     struct image seen = {.base = cursor_pointer(&c, event->pointer_size)};
     seen.size = cursor_pointer(&c, event->pointer_size);
@@ -101,7 +101,7 @@ static struct image_sighting *identity_at(struct etl_decoder *decoder, int64_t t
     return sighting;
 }
 
-bool etl_decode_image_file_id(struct etl_decoder *decoder, const struct etl_event *event)
+static bool decode_image_file_id(struct etl_decoder *decoder, const struct etl_event *event)
 {
     struct cursor c = etl_payload(event);
     uint64_t base = cursor_pointer(&c, event->pointer_size);
@@ -117,7 +117,7 @@ bool etl_decode_image_file_id(struct etl_decoder *decoder, const struct etl_even
     return true;
 }
 
-bool etl_decode_image_debug_id(struct etl_decoder *decoder, const struct etl_event *event)
+static bool decode_image_debug_id(struct etl_decoder *decoder, const struct etl_event *event)
 {
     struct cursor c = etl_payload(event);
     uint64_t base = cursor_pointer(&c, event->pointer_size);
@@ -134,3 +134,21 @@ bool etl_decode_image_debug_id(struct etl_decoder *decoder, const struct etl_eve
     join_identity(&trace->images, sighting);
     return true;
 }
+
+static const struct etl_provider image_provider = {
+    "Image", {0x2cb15d1d, 0x5fc1, 0x11d2, "\xab\xe1\x00\xa0\xc9\x11\xf5\x18"}, .group = 20};
+static const struct etl_provider image_id_provider = {
+    "ImageId", {0xb3e675d7, 0x2554, 0x4f18, "\x83\x0b\x27\x62\x73\x25\x60\xde"}, .group = 0};
+
+static const struct etl_kind kinds[] = {
+    // The kernel files a load under its process.
+    {&etl_process_provider, 10, 2, 3, decode_image, .variant = LIFE_BEGINS},
+    {&image_provider, 10, 2, 3, decode_image, .variant = LIFE_BEGINS},
+    {&image_provider, 2, 2, 3, decode_image, .variant = LIFE_ENDS},
+    {&image_provider, 3, 2, 3, decode_image, .variant = LIFE_GOES_ON},
+    {&image_provider, 4, 2, 3, decode_image, .variant = LIFE_GOES_ON},
+    {&image_id_provider, 0, 0, 2, .decode = decode_image_file_id},
+    {&image_id_provider, 36, 0, 2, .decode = decode_image_debug_id},
+};
+
+ETL_FAMILY(etl_image_events, kinds);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "trace/coverage.h"
 #include "trace/input.h"
 
 #define ETL_BUFFER_HEADER_SIZE 72
@@ -25,7 +26,8 @@ struct etl_log {
     int64_t earliest_time, latest_time; // A time outside these is damage.
     uint32_t buffer_size, cpu_count, events_lost, buffers_lost;
     uint32_t buffers_written; // 0 if the header does not tell.
-    bool is_circular;         // Its oldest buffers may have been overwritten.
+    trace_data_set wanted;
+    bool is_circular; // Its oldest buffers may have been overwritten.
 };
 
 /** Whether a file that starts with these bytes is a trace. */

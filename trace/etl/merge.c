@@ -25,7 +25,7 @@ struct merge {
 
 static int64_t rank_of(const struct etl_event *event)
 {
-    return event->time * 2 + (event->type >= ETL_STACK);
+    return event->time * 2 + event->completes_earlier;
 }
 
 static bool comes_first(const struct open_buffer *left, const struct open_buffer *right)
@@ -69,6 +69,8 @@ static enum status open_next(struct merge *merge, struct error *err)
     facts->damaged_events += batch->damaged_events;
     facts->damaged_buffers += batch->damaged;
     facts->duration = MAX(facts->duration, batch->last_time);
+    for (size_t data = 0; data < TRACE_DATA_COUNT; data++)
+        coverage_add(&facts->coverage[data], batch->coverage[data]);
     merge->bytes_read += merge->directory->items[number].stored_size;
 
     const struct etl_event *first = batch->events.items;

@@ -9,53 +9,10 @@ struct reader {
     uint64_t total_size;
 };
 
-static bool decode(struct etl_decoder *decoder, const struct etl_event *event)
-{
-    switch ((enum etl_event_type)event->type) {
-    case ETL_PROCESS_START:
-        return etl_decode_process(decoder, event, LIFE_BEGINS);
-    case ETL_PROCESS_RUNDOWN:
-        return etl_decode_process(decoder, event, LIFE_GOES_ON);
-    case ETL_PROCESS_END:
-    case ETL_PROCESS_DEFUNCT:
-        return etl_decode_process(decoder, event, LIFE_ENDS);
-    case ETL_THREAD_START:
-        return etl_decode_thread(decoder, event, LIFE_BEGINS);
-    case ETL_THREAD_RUNDOWN:
-        return etl_decode_thread(decoder, event, LIFE_GOES_ON);
-    case ETL_THREAD_END:
-        return etl_decode_thread(decoder, event, LIFE_ENDS);
-    case ETL_IMAGE_LOAD:
-        return etl_decode_image(decoder, event, LIFE_BEGINS);
-    case ETL_IMAGE_RUNDOWN:
-        return etl_decode_image(decoder, event, LIFE_GOES_ON);
-    case ETL_IMAGE_UNLOAD:
-        return etl_decode_image(decoder, event, LIFE_ENDS);
-    case ETL_IMAGE_FILE_ID:
-        return etl_decode_image_file_id(decoder, event);
-    case ETL_IMAGE_DEBUG_ID:
-        return etl_decode_image_debug_id(decoder, event);
-    case ETL_SAMPLE_RATE:
-        return etl_decode_sample_rate(decoder, event);
-    case ETL_SAMPLE:
-        return etl_decode_sample(decoder, event);
-    case ETL_STACK:
-    case ETL_KERNEL_STACK_KEY:
-    case ETL_USER_STACK_KEY:
-        return etl_decode_stack(decoder, event);
-    case ETL_STACK_KEY_CONTENT:
-        return etl_decode_stack_key_content(decoder, event);
-    case ETL_OTHER:
-    case ETL_UNKNOWN_VERSION:
-        break;
-    }
-    return true;
-}
-
 static void on_event(void *context, const struct etl_event *event)
 {
     struct reader *reader = context;
-    if (!decode(&reader->decoder, event))
+    if (!etl_kind_of(event)->decode(&reader->decoder, event))
         reader->decoder.trace->facts.damaged_events++;
 }
 
@@ -64,7 +21,7 @@ static enum status on_buffer(void *context, uint64_t bytes_read, struct error *e
     const struct reader *reader = context;
     reader->observer->on_progress(reader->observer->context, "Reading", bytes_read,
                                   reader->total_size);
-    return samples_check(&reader->decoder.trace->samples, err);
+    return trace_check(reader->decoder.trace, err);
 }
 
 static void reader_deinit(struct reader *reader)
@@ -96,6 +53,7 @@ enum status etl_read(const struct trace_input *input, const struct trace_observe
     struct reader reader = {.decoder = {.trace = trace, .logs = logs}, .observer = observer};
     for (size_t i = 0; i < log_count; i++) {
         TRY(etl_log_open(&input->files.items[i], err, &logs[i]));
+        logs[i].wanted = trace->wanted;
         trace->facts.cpus = MAX(trace->facts.cpus, logs[i].cpu_count);
         trace->facts.events_lost += logs[i].events_lost;
         trace->facts.buffers_lost += logs[i].buffers_lost;
@@ -110,5 +68,5 @@ enum status etl_read(const struct trace_input *input, const struct trace_observe
         trace->images.complete_from = trace->facts.complete_from;
     struct etl_consumer consumer = {on_event, on_buffer, &reader};
     TRY(etl_merge(logs, &directory, &consumer, &trace->facts, err));
-    return samples_check(&trace->samples, err);
+    return trace_check(trace, err);
 }

@@ -3,10 +3,16 @@
 #define TIMER_SOURCE 0
 #define INTERVAL_UNIT 100 // Nanoseconds.
 
+enum stack_form {
+    AS_FRAMES,
+    AS_KERNEL_KEY,
+    AS_USER_KEY
+};
+
 #define FLAG_IN_DPC 1
 #define FLAG_IN_ISR 2
 
-bool etl_decode_sample_rate(struct etl_decoder *decoder, const struct etl_event *event)
+static bool decode_sample_rate(struct etl_decoder *decoder, const struct etl_event *event)
 {
     struct cursor c = etl_payload(event);
     uint32_t source = cursor_u32(&c);
@@ -17,7 +23,7 @@ bool etl_decode_sample_rate(struct etl_decoder *decoder, const struct etl_event 
     if (source == TIMER_SOURCE && interval != 0) {
         struct trace *trace = decoder->trace;
         decoder->sample_interval = interval;
-        if (trace->facts.sample_interval == 0 || trace->samples.rows.count == 0)
+        if (trace->facts.sample_interval == 0 || trace->samples.count == 0)
             trace->facts.sample_interval = interval;
     }
     return true;
@@ -35,7 +41,7 @@ static bool repeats_another_file(struct etl_decoder *decoder, const struct etl_e
     return false;
 }
 
-bool etl_decode_sample(struct etl_decoder *decoder, const struct etl_event *event)
+static bool decode_sample(struct etl_decoder *decoder, const struct etl_event *event)
 {
     struct cursor c = etl_payload(event);
     uint64_t address = cursor_pointer(&c, event->pointer_size);
@@ -76,14 +82,15 @@ static struct recorded_frames take_frames(struct cursor *c, unsigned pointer_siz
     return (struct recorded_frames){cursor_bytes(c, size), (uint8_t)pointer_size, is_kernel};
 }
 
-bool etl_decode_stack(struct etl_decoder *decoder, const struct etl_event *event)
+static bool decode_stack(struct etl_decoder *decoder, const struct etl_event *event)
 {
     struct cursor c = etl_payload(event);
-    int64_t time = etl_clock_time(&decoder->logs[event->log].clock, cursor_u64(&c));
+    int64_t time = etl_time_of(decoder, event, cursor_u64(&c));
     uint32_t pid = cursor_u32(&c);
     uint32_t tid = cursor_u32(&c);
-    struct stack_half half = {.frames.is_kernel = event->type == ETL_KERNEL_STACK_KEY};
-    if (event->type != ETL_STACK)
+    enum stack_form form = etl_kind_of(event)->variant;
+    struct stack_half half = {.frames.is_kernel = form == AS_KERNEL_KEY};
+    if (form != AS_FRAMES)
         half.key = cursor_pointer(&c, event->pointer_size);
     if (c.overrun || time == INT64_MIN)
         return false;
@@ -96,19 +103,19 @@ bool etl_decode_stack(struct etl_decoder *decoder, const struct etl_event *event
     if (thread != sampled)
         samples_move_newest(&trace->samples, time, sampled, thread);
 
-    if (event->type != ETL_STACK) {
-        samples_add_half(&trace->samples, thread, time, &half);
+    if (form != AS_FRAMES) {
+        samples_add_half(&trace->samples, thread, event->cpu, time, &half);
         return true;
     }
     // One event holds both halves when the kernel could walk the user stack at once.
     while (cursor_left(&c) >= event->pointer_size) {
         half.frames = take_frames(&c, event->pointer_size);
-        samples_add_half(&trace->samples, thread, time, &half);
+        samples_add_half(&trace->samples, thread, event->cpu, time, &half);
     }
     return true;
 }
 
-bool etl_decode_stack_key_content(struct etl_decoder *decoder, const struct etl_event *event)
+static bool decode_stack_key_content(struct etl_decoder *decoder, const struct etl_event *event)
 {
     struct cursor c = etl_payload(event);
     uint64_t key = cursor_pointer(&c, event->pointer_size);
@@ -117,3 +124,20 @@ bool etl_decode_stack_key_content(struct etl_decoder *decoder, const struct etl_
     samples_define_key(&decoder->trace->samples, key, take_frames(&c, event->pointer_size));
     return true;
 }
+
+static const struct etl_provider stack_walk = {
+    "StackWalk", {0xdef2fe46, 0x7bd6, 0x4b80, "\xbd\x94\xf5\x7f\xe2\x0d\x0c\xe3"}, .group = 24};
+
+static const struct etl_kind kinds[] = {
+    {&etl_perf_info_provider, 46, 2, 2, decode_sample, .data = DATA_SAMPLES},
+    {&etl_perf_info_provider, 72, 2, 3, .decode = decode_sample_rate},
+    {&etl_perf_info_provider, 73, 2, 3, .decode = decode_sample_rate},
+    {&etl_perf_info_provider, 74, 2, 3, .decode = decode_sample_rate},
+    {&stack_walk, 32, 2, 2, decode_stack, .variant = AS_FRAMES, .completes_earlier = true},
+    {&stack_walk, 37, 2, 2, decode_stack, .variant = AS_KERNEL_KEY, .completes_earlier = true},
+    {&stack_walk, 38, 2, 2, decode_stack, .variant = AS_USER_KEY, .completes_earlier = true},
+    {&stack_walk, 35, 2, 2, decode_stack_key_content, .completes_earlier = true},
+    {&stack_walk, 36, 2, 2, decode_stack_key_content, .completes_earlier = true},
+};
+
+ETL_FAMILY(etl_sample_events, kinds);

@@ -1,6 +1,8 @@
 // The ids are the payload's. A header's are those of whoever caused the event.
 #include "trace/etl/decoder.h"
 
+#define DEFUNCT_OPCODE 39
+
 // A missing owner is one zero word. Otherwise two pointers are followed by a SID.
 static void skip_owner(struct cursor *c, unsigned pointer_size)
 {
@@ -11,9 +13,9 @@ static void skip_owner(struct cursor *c, unsigned pointer_size)
     cursor_skip(c, 6 + 4 * authorities);
 }
 
-bool etl_decode_process(struct etl_decoder *decoder, const struct etl_event *event,
-                        enum life_event life)
+static bool decode_process(struct etl_decoder *decoder, const struct etl_event *event)
 {
+    enum life_event life = etl_kind_of(event)->variant;
     struct cursor c = etl_payload(event);
     cursor_skip(&c, event->pointer_size); // The kernel's object.
     uint32_t pid = cursor_u32(&c);
@@ -30,15 +32,15 @@ bool etl_decode_process(struct etl_decoder *decoder, const struct etl_event *eve
     struct trace *trace = decoder->trace;
     // A defunct process is listed long after its end, so it only names what has no name yet.
     uint32_t known = map_get(&trace->tasks.process_of_pid, pid);
-    if (event->type != ETL_PROCESS_DEFUNCT || trace->tasks.processes.items[known].name == 0)
+    if (etl_kind_of(event)->code != DEFUNCT_OPCODE || trace->tasks.processes.items[known].name == 0)
         tasks_describe_process(&trace->tasks, life, event->time, pid,
                                pool_intern(&trace->text, name));
     return true;
 }
 
-bool etl_decode_thread(struct etl_decoder *decoder, const struct etl_event *event,
-                       enum life_event life)
+static bool decode_thread(struct etl_decoder *decoder, const struct etl_event *event)
 {
+    enum life_event life = etl_kind_of(event)->variant;
     struct cursor c = etl_payload(event);
     uint32_t pid = cursor_u32(&c);
     uint32_t tid = cursor_u32(&c);
@@ -55,3 +57,17 @@ bool etl_decode_thread(struct etl_decoder *decoder, const struct etl_event *even
     }
     return true;
 }
+
+static const struct etl_kind kinds[] = {
+    {&etl_process_provider, 1, 2, 5, decode_process, .variant = LIFE_BEGINS},
+    {&etl_process_provider, 2, 2, 5, decode_process, .variant = LIFE_ENDS},
+    {&etl_process_provider, 3, 2, 5, decode_process, .variant = LIFE_GOES_ON},
+    {&etl_process_provider, 4, 2, 5, decode_process, .variant = LIFE_GOES_ON},
+    {&etl_process_provider, DEFUNCT_OPCODE, 2, 5, decode_process, .variant = LIFE_ENDS},
+    {&etl_thread_provider, 1, 2, 4, decode_thread, .variant = LIFE_BEGINS},
+    {&etl_thread_provider, 2, 2, 4, decode_thread, .variant = LIFE_ENDS},
+    {&etl_thread_provider, 3, 2, 4, decode_thread, .variant = LIFE_GOES_ON},
+    {&etl_thread_provider, 4, 2, 4, decode_thread, .variant = LIFE_GOES_ON},
+};
+
+ETL_FAMILY(etl_task_events, kinds);

@@ -58,7 +58,7 @@ static void assert_folds_to(struct fixture *fixture, const char *expected)
 {
     stack_lookups_init(&fixture->lookups, &fixture->recorded);
     struct stack_naming naming = {.sites_at = sites_at, .context = &fixture->lookups};
-    stack_fold(&fixture->recorded, &fixture->lookups, &naming, &fixture->named);
+    free(stack_fold(&fixture->recorded, &fixture->lookups, &naming, &fixture->named));
 
     SCOPED(stack_outline_deinit) struct stack_outline outline;
     stack_outline_init(&outline, &fixture->named, NULL);

@@ -1,0 +1,17 @@
+#include "report/sections.h"
+
+const struct report_section *const report_sections[] = {
+    &report_coverage_section,
+
+    &report_cpu_section,
+
+    // THREADS
+
+    // WAITS
+
+    // INTERRUPTS
+
+    // DISK
+
+    NULL,
+};

@@ -1,0 +1,65 @@
+#include "trace/analyses.h"
+
+#include "trace/etl/reader.h"
+
+// Stacks are always named by the code that was compiled as it ran.
+static trace_data_set data_for(const struct analyses_request *request)
+{
+    static const trace_data_set of_view[] = {
+        [VIEW_CPU] = DATA_BIT(DATA_SAMPLES),
+        [VIEW_WAIT] = DATA_BIT(DATA_SWITCHES) | DATA_BIT(DATA_WAKES),
+        [VIEW_DISK] = DATA_BIT(DATA_DISK),
+    };
+    if (!request->only_stacks)
+        return ALL_DATA;
+    // Samples check stack keys, and show where a user half stops serving.
+    return DATA_BIT(DATA_STRUCTURE) | DATA_BIT(DATA_SAMPLES) | DATA_BIT(DATA_METHODS) |
+           of_view[request->view];
+}
+
+enum status analyses_read(struct analyses *analyses, const struct trace_input *input,
+                          const struct analyses_request *request,
+                          const struct trace_observer *observer, struct error *err)
+{
+    trace_init(&analyses->trace);
+    analyses->trace.wanted = data_for(request);
+    return etl_read(input, observer, err, &analyses->trace);
+}
+
+static bool needs(const struct analyses_request *request, enum trace_view view)
+{
+    return !request->only_stacks || request->view == view;
+}
+
+enum status analyses_run(struct analyses *analyses, const struct analyses_request *request,
+                         const struct trace_observer *observer, struct error *err)
+{
+    struct analysis *common = &analyses->common;
+    analysis_init(common, &analyses->trace, &request->filter, observer);
+    common->stacks.has_spare_stacks = !request->only_stacks || request->view != VIEW_CPU;
+    attribution_run(common, needs(request, VIEW_CPU), &analyses->cpu);
+    TRY(spill_check(&common->row_stacks, err));
+    return trace_check(&analyses->trace, err);
+}
+
+void analyses_deinit(struct analyses *analyses)
+{
+    analysis_deinit(&analyses->common);
+    if (analyses->trace.wanted != 0)
+        trace_deinit(&analyses->trace);
+}
+
+const stack_weights *analyses_view(const struct analyses *analyses, enum trace_view view)
+{
+    static const stack_weights none;
+    switch (view) {
+    case VIEW_WAIT:
+        return &none;
+
+    case VIEW_DISK:
+        return &none;
+
+    default:
+        return &analyses->common.stacks.weights;
+    }
+}

@@ -1,0 +1,37 @@
+// Reads a trace and runs the analyses that an output needs, each after those that it builds on.
+#pragma once
+
+#include "trace/attribution.h"
+#include "trace/input.h"
+
+/** Which stacks an output of stacks shows. */
+enum trace_view {
+    VIEW_CPU,
+    VIEW_WAIT,
+    VIEW_DISK,
+};
+
+struct analyses_request {
+    struct trace_filter filter;
+    enum trace_view view;
+    bool only_stacks; // Nothing but the view is needed.
+    bool with_idle;
+};
+
+/** A zeroed one may be freed. The result of an analysis that did not run is zeroed. */
+struct analyses {
+    struct trace trace;
+    struct analysis common;
+    struct cpu_facts cpu;
+};
+
+/** It borrows the request and the observer. */
+MUST_USE enum status analyses_read(struct analyses *analyses, const struct trace_input *input,
+                                   const struct analyses_request *request,
+                                   const struct trace_observer *observer, struct error *err);
+MUST_USE enum status analyses_run(struct analyses *analyses, const struct analyses_request *request,
+                                  const struct trace_observer *observer, struct error *err);
+void analyses_deinit(struct analyses *analyses);
+
+/** The weights of the recorded stacks in a view. */
+const stack_weights *analyses_view(const struct analyses *analyses, enum trace_view view);
