@@ -13,6 +13,7 @@ symd_layer(trace
     samples.c
     stack_keys.c
     stack_mapper.c
+    switches.c
     tasks.c
     trace.c
     etl/batch.c
@@ -26,6 +27,7 @@ symd_layer(trace
     etl/merge.c
     etl/reader.c
     etl/sample_events.c
+    etl/switch_events.c
     etl/task_events.c
     etl/xpress.c
   USES stacks index

@@ -8,6 +8,7 @@ void trace_init(struct trace *trace)
     tasks_init(&trace->tasks);
     images_init(&trace->images);
     samples_init(&trace->samples);
+    switches_init(&trace->switches);
 }
 
 void trace_deinit(struct trace *trace)
@@ -16,11 +17,13 @@ void trace_deinit(struct trace *trace)
     tasks_deinit(&trace->tasks);
     images_deinit(&trace->images);
     samples_deinit(&trace->samples);
+    switches_deinit(&trace->switches);
 }
 
 enum status trace_check(const struct trace *trace, struct error *err)
 {
     TRY(samples_check(&trace->samples, err));
+    TRY(switches_check(&trace->switches, err));
     return STATUS_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "trace/facts.h"
 #include "trace/images.h"
 #include "trace/samples.h"
+#include "trace/switches.h"
 #include "trace/tasks.h"
 
 struct trace {
@@ -15,6 +16,7 @@ struct trace {
     struct tasks tasks;
     struct images images;
     struct samples samples;
+    struct switches switches;
 };
 
 void trace_init(struct trace *trace);

@@ -50,4 +50,5 @@ static inline int64_t etl_time_of(const struct etl_decoder *decoder, const struc
 extern const struct etl_family etl_gpu_events;
 extern const struct etl_family etl_image_events;
 extern const struct etl_family etl_sample_events;
+extern const struct etl_family etl_switch_events;
 extern const struct etl_family etl_task_events;

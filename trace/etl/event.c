@@ -19,6 +19,7 @@ static const struct etl_family *const families[] = {
     &etl_gpu_events,
     &etl_image_events,
     &etl_sample_events,
+    &etl_switch_events,
     &etl_task_events,
 };
 
