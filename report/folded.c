@@ -154,7 +154,7 @@ void report_write_stacks(const struct stack_profile *profile, bool with_idle, bo
 void report_write_folded(const struct report *report, struct report_sink *sink)
 {
     const stack_weights *weights = analyses_view(report->analyses, report->view);
-    bool is_renamed = !report->addresses && report->view != VIEW_CPU;
+    bool is_renamed = !report->addresses && weights != &report->recorded->weights;
     AUTO_VECTOR stack_weights renamed =
         is_renamed ? report_name_weights(report, weights) : (stack_weights){0};
     struct stack_profile view = report->addresses

@@ -7,9 +7,11 @@ symd_layer(trace
     attribution.c
     companions.c
     filter.c
+    format.c
     hot_modules.c
     images.c
     input.c
+    read.c
     samples.c
     stack_keys.c
     stack_mapper.c

@@ -1,6 +1,6 @@
 #include "trace/analyses.h"
 
-#include "trace/etl/reader.h"
+#include "trace/read.h"
 
 // Stacks are always named by the code that was compiled as it ran.
 static trace_data_set data_for(const struct analyses_request *request)
@@ -23,7 +23,7 @@ enum status analyses_read(struct analyses *analyses, const struct trace_input *i
 {
     trace_init(&analyses->trace);
     analyses->trace.wanted = data_for(request);
-    return etl_read(input, observer, err, &analyses->trace);
+    return trace_read(input, observer, err, &analyses->trace);
 }
 
 static bool needs(const struct analyses_request *request, enum trace_view view)
@@ -60,6 +60,7 @@ const stack_weights *analyses_view(const struct analyses *analyses, enum trace_v
         return &none;
 
     default:
-        return &analyses->common.stacks.weights;
+        return analyses->trace.facts.has_periods ? &analyses->common.periods
+                                                 : &analyses->common.stacks.weights;
     }
 }

@@ -30,6 +30,7 @@ void analysis_deinit(struct analysis *analysis)
         return;
     free(analysis->takes_thread);
     stack_profile_deinit(&analysis->stacks);
+    VECTOR_FREE(&analysis->periods);
     spill_deinit(&analysis->row_stacks);
 }
 

@@ -12,6 +12,7 @@ struct analysis {
     bool *takes_thread; // The filter's verdict on each thread.
 
     struct stack_profile stacks; // Its weights are the samples'.
+    stack_weights periods;       // The sum of their periods, if the trace has those.
     struct spill row_stacks;     // The stack of each row of the samples.
 };
 

@@ -135,6 +135,7 @@ static void add_block(struct attribution *job, uint64_t start, uint64_t end)
     struct {
         struct sample_key key;
         int64_t time;
+        uint64_t period;
         struct thread_view *thread;
         struct tally *tally;
         bool counts;
@@ -154,6 +155,7 @@ static void add_block(struct attribution *job, uint64_t start, uint64_t end)
         next->key =
             (struct sample_key){sample.address, halves, 0, sample.flags, thread->has_user_stack};
         next->time = sample.time;
+        next->period = sample.period;
         next->thread = thread;
         next->tally = &job->tallies[hash & (job->tally_count - 1)];
         __builtin_prefetch(next->tally);
@@ -171,6 +173,8 @@ static void add_block(struct attribution *job, uint64_t start, uint64_t end)
         if (!at->counts)
             continue;
         at->tally->count++;
+        if (at->period != 0)
+            stack_weights_add(&analysis->periods, at->tally->stack, at->period);
         job->facts->first_time = MIN(job->facts->first_time, at->time);
         job->facts->last_time = MAX(job->facts->last_time, at->time);
     }

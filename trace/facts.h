@@ -3,14 +3,35 @@
 
 #include "trace/coverage.h"
 
+enum trace_platform {
+    PLATFORM_WINDOWS,
+    PLATFORM_LINUX,
+    PLATFORM_UNKNOWN,
+};
+
+#define MOST_SAMPLED_EVENTS 8
+
+/** What Linux took samples of, such as "cycles". */
+struct sampled_event {
+    uint32_t name; // In the trace's text; 0 if not known.
+    uint64_t samples;
+};
+
 struct trace_facts {
+    enum trace_platform platform;
     uint64_t events;
-    int64_t duration; // Nanoseconds from the start to the last event.
-    uint32_t cpus;
+    int64_t duration;                    // Nanoseconds from the start to the last event.
+    uint32_t cpus;                       // 0 if not recorded.
+    bool lacks_times, lacks_loss_counts; // The format does not give them.
     struct coverage coverage[TRACE_DATA_COUNT];
 
     int64_t sample_interval; // Nanoseconds; 0 if not recorded.
     bool sample_interval_varies;
+
+    // Tables count samples. Stacks that are written out weigh their periods, if there are any.
+    bool has_periods, period_varies;
+    struct sampled_event event;                             // The one that is reported.
+    struct sampled_event other_events[MOST_SAMPLED_EVENTS]; // Left out; unused ones are zeroed.
 
     // Lost while recording. A log that was never closed has only marks on its buffers.
     uint64_t events_lost, buffers_lost;

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "trace/archive.h"
 #include "trace/companions.h"
-#include "trace/etl/log.h"
 
 #define WHAT_IS_READ "symd reads .etl files and zips that hold them, such as .etl.zip and .vspx"
 
@@ -18,12 +17,29 @@ void trace_input_deinit(struct trace_input *input)
     arena_deinit(&input->arena);
 }
 
+static enum status read_prefix(int fd, uint64_t size, struct error *err, struct buffer *prefix)
+{
+    size_t wanted = MIN(size, TRACE_FORMAT_PREFIX);
+    TRY(file_read_at(fd, buffer_reserve(prefix, wanted + 1), wanted, 0, err));
+    prefix->size = wanted;
+    return STATUS_OK;
+}
+
 enum status trace_input_add_file(struct trace_input *input, const char *name, int *fd,
                                  uint64_t size, struct error *err)
 {
     if (input->files.count == MOST_TRACE_FILES)
         return FAIL(err, STATUS_OVER_LIMIT, "%s: more than the limit of %d trace files", name,
                     MOST_TRACE_FILES);
+    SCOPED(buffer_deinit) struct buffer prefix = {0};
+    TRY(read_prefix(*fd, size, err, &prefix));
+    enum trace_format format = trace_format_of(buffer_bytes(&prefix));
+    if (input->files.count > 0 && format != input->format)
+        return FAIL(err, STATUS_UNSUPPORTED,
+                    "%s is %s, but %s is %s; translate each kind by itself", name,
+                    trace_format_name(format), input->files.items[0].name,
+                    trace_format_name(input->format));
+    input->format = format;
     VECTOR_PUSH(&input->files,
                 (struct trace_file){arena_text(&input->arena, bytes_of(name)), *fd, size});
     *fd = -1;
@@ -56,10 +72,10 @@ enum status trace_input_add(struct trace_input *input, const char *path,
     }
     TRY(status);
 
-    uint8_t start[ETL_LOG_PREFIX];
-    struct bytes prefix = {start, MIN(sizeof(start), size)};
-    TRY(file_read_at(fd, start, prefix.size, 0, err));
-    if (etl_log_recognise(prefix))
+    SCOPED(buffer_deinit) struct buffer start = {0};
+    TRY(read_prefix(fd, size, err, &start));
+    struct bytes prefix = buffer_bytes(&start);
+    if (trace_format_of(prefix) != FORMAT_NONE)
         TRY(trace_input_add_file(input, path, &fd, size, err));
     else if (bytes_start_with(prefix, bytes_of("PK")))
         TRY(add_archive(input, path, &fd, observer, err));

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vector.h"
+#include "trace/format.h"
 
 #define MOST_TRACE_FILES 512
 
@@ -25,6 +26,7 @@ struct companion_file {
 /** A zeroed input is empty. It owns all that it points to. */
 struct trace_input {
     struct arena arena;
+    enum trace_format format; // Of all the files.
     VECTOR(struct trace_file) files;
     VECTOR(const char *) skipped; // Why each unreadable member of an archive was left out.
     VECTOR(struct companion_file) companions;

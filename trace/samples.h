@@ -15,6 +15,7 @@
 #include "trace/stack_keys.h"
 
 #define MOST_SAMPLES (INT32_MAX / 2)
+#define LONGEST_SAMPLE_PERIOD ((UINT64_C(1) << 40) - 1)
 
 enum sample_flag {
     SAMPLE_IN_KERNEL = 1,
@@ -31,6 +32,7 @@ struct sample {
     uint32_t kernel_half, user_half; // For samples_stack().
     uint16_t cpu;
     uint8_t flags;
+    uint64_t period : 40; // How many of the sampled event it stands for, if the trace has periods.
 };
 
 /** Addresses as the trace holds them, innermost first. */

@@ -1,0 +1,17 @@
+#include "trace/read.h"
+
+#include "trace/etl/reader.h"
+
+enum status trace_read(const struct trace_input *input, const struct trace_observer *observer,
+                       struct error *err, struct trace *trace)
+{
+    switch (input->format) {
+    case FORMAT_PERF_DATA:
+        trace->facts.platform = PLATFORM_LINUX;
+        return FAIL(err, STATUS_UNSUPPORTED, "symd does not read perf.data");
+
+    default:
+        trace->facts.platform = PLATFORM_WINDOWS;
+        return etl_read(input, observer, err, trace);
+    }
+}
