@@ -12,6 +12,7 @@ symd_layer(trace
     images.c
     input.c
     read.c
+    interrupts.c
     samples.c
     stack_keys.c
     stack_mapper.c
@@ -24,6 +25,7 @@ symd_layer(trace
     etl/gpu_events.c
     etl/header.c
     etl/image_events.c
+    etl/interrupt_events.c
     etl/loader.c
     etl/log.c
     etl/merge.c

@@ -7,6 +7,7 @@ void trace_init(struct trace *trace)
     *trace = (struct trace){.wanted = ALL_DATA};
     tasks_init(&trace->tasks);
     images_init(&trace->images);
+    interrupts_init(&trace->interrupts);
     samples_init(&trace->samples);
     switches_init(&trace->switches);
 }
@@ -16,12 +17,14 @@ void trace_deinit(struct trace *trace)
     pool_deinit(&trace->text);
     tasks_deinit(&trace->tasks);
     images_deinit(&trace->images);
+    interrupts_deinit(&trace->interrupts);
     samples_deinit(&trace->samples);
     switches_deinit(&trace->switches);
 }
 
 enum status trace_check(const struct trace *trace, struct error *err)
 {
+    TRY(spill_check(&trace->interrupts.rows, err));
     TRY(samples_check(&trace->samples, err));
     TRY(switches_check(&trace->switches, err));
     return STATUS_OK;

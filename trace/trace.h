@@ -5,6 +5,7 @@
 #include "stacks/profile.h"
 #include "trace/facts.h"
 #include "trace/images.h"
+#include "trace/interrupts.h"
 #include "trace/samples.h"
 #include "trace/switches.h"
 #include "trace/tasks.h"
@@ -15,6 +16,7 @@ struct trace {
     struct pool text; // As recorded, so not yet fit to show.
     struct tasks tasks;
     struct images images;
+    struct interrupts interrupts;
     struct samples samples;
     struct switches switches;
 };

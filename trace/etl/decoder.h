@@ -14,6 +14,12 @@ struct image_sighting {
     uint32_t link_time, debug_file, debug_key;
 };
 
+struct last_interrupt {
+    int64_t entry, exit;
+    uint16_t log;
+    bool is_set;
+};
+
 struct last_sample {
     int64_t time;
     uint32_t thread;
@@ -27,6 +33,7 @@ struct etl_decoder {
     int64_t sample_interval;    // As last set.
     struct map sighting_places; // One more than its place in `sightings`.
     VECTOR(struct image_sighting) sightings;
+    VECTOR(struct last_interrupt) last_interrupts; // Of each processor and kind.
     VECTOR(struct last_sample) last_of_cpu;
 };
 
@@ -49,6 +56,7 @@ static inline int64_t etl_time_of(const struct etl_decoder *decoder, const struc
 
 extern const struct etl_family etl_gpu_events;
 extern const struct etl_family etl_image_events;
+extern const struct etl_family etl_interrupt_events;
 extern const struct etl_family etl_sample_events;
 extern const struct etl_family etl_switch_events;
 extern const struct etl_family etl_task_events;

@@ -18,6 +18,7 @@ const struct etl_provider etl_perf_info_provider = {
 static const struct etl_family *const families[] = {
     &etl_gpu_events,
     &etl_image_events,
+    &etl_interrupt_events,
     &etl_sample_events,
     &etl_switch_events,
     &etl_task_events,

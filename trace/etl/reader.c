@@ -29,6 +29,7 @@ static void reader_deinit(struct reader *reader)
     buffer_deinit(&reader->decoder.text);
     map_deinit(&reader->decoder.sighting_places);
     VECTOR_FREE(&reader->decoder.sightings);
+    VECTOR_FREE(&reader->decoder.last_interrupts);
     VECTOR_FREE(&reader->decoder.last_of_cpu);
 }
 
