@@ -17,9 +17,7 @@ struct naming_request {
 /** The options, for a command's list, that set what a request makes of frames. */
 #define NAMING_OPTIONS(request)                                                                    \
     {"no-inlines", NULL, cli_set_flag, &(request)->no_inlines, "give inlined calls no frames", 0}, \
-    {                                                                                              \
-        "lines", NULL, cli_set_flag, &(request)->lines, "tell frames apart by file and line", 0    \
-    }
+        {"lines", NULL, cli_set_flag, &(request)->lines, "tell frames apart by file and line", 0}
 
 struct module_outcome {
     enum symbol_status status;

@@ -14,7 +14,7 @@ struct label {
 struct label label_of_process(const struct report *report, uint32_t process);
 
 /** "thread 7 of game.exe (100)" */
-struct label label_of_thread(const struct report *report, uint32_t thread);
+struct label label_of_thread(const struct report *report, uint32_t number);
 
 /** The stack's innermost frame: "game.exe!main", or "game.exe+0x1f0" if it has no name. */
 struct label label_of_code(const struct report *report, uint32_t stack);
@@ -42,7 +42,7 @@ void label_json_stack(const struct report *report, struct json_writer *json, con
                       uint32_t stack);
 
 /** The members "pid" and "process". */
-void label_json_process(const struct report *report, struct json_writer *json, uint32_t process);
+void label_json_process(const struct report *report, struct json_writer *json, uint32_t number);
 
 /** In milliseconds. */
 void label_json_time(struct json_writer *json, const char *key, int64_t nanoseconds);

@@ -26,7 +26,7 @@ void analysis_deinit(struct analysis *analysis);
 struct span analysis_range_of(const struct analysis *analysis, enum trace_data data);
 
 /** The stack that holds only a process. */
-uint32_t analysis_process_stack(struct analysis *analysis, uint32_t process);
+uint32_t analysis_process_stack(struct analysis *analysis, uint32_t number);
 
 /** An event's stack, from its process inwards; 0 if it has none. Take them roughly in time order.
  */
