@@ -11,6 +11,7 @@ symd_layer(trace
     hot_modules.c
     images.c
     input.c
+    methods.c
     read.c
     interrupts.c
     samples.c

@@ -8,6 +8,7 @@ void trace_init(struct trace *trace)
     tasks_init(&trace->tasks);
     images_init(&trace->images);
     interrupts_init(&trace->interrupts);
+    methods_init(&trace->methods);
     samples_init(&trace->samples);
     switches_init(&trace->switches);
 }
@@ -18,6 +19,7 @@ void trace_deinit(struct trace *trace)
     tasks_deinit(&trace->tasks);
     images_deinit(&trace->images);
     interrupts_deinit(&trace->interrupts);
+    methods_deinit(&trace->methods);
     samples_deinit(&trace->samples);
     switches_deinit(&trace->switches);
 }

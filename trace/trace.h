@@ -6,6 +6,7 @@
 #include "trace/facts.h"
 #include "trace/images.h"
 #include "trace/interrupts.h"
+#include "trace/methods.h"
 #include "trace/samples.h"
 #include "trace/switches.h"
 #include "trace/tasks.h"
@@ -17,6 +18,7 @@ struct trace {
     struct tasks tasks;
     struct images images;
     struct interrupts interrupts;
+    struct methods methods;
     struct samples samples;
     struct switches switches;
 };
