@@ -6,6 +6,9 @@ symd_layer(report
     findings.c
     folded.c
     format.c
+    io.c
+    io_findings.c
+    io_text.c
     json.c
     labels.c
     page.c

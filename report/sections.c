@@ -11,7 +11,7 @@ const struct report_section *const report_sections[] = {
 
     // INTERRUPTS
 
-    // DISK
+    &report_io_section,
 
     NULL,
 };

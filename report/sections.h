@@ -22,4 +22,6 @@ extern const struct report_section *const report_sections[];
 
 extern const struct report_section report_coverage_section;
 
+extern const struct report_section report_io_section;
+
 extern const struct report_section report_cpu_section;

@@ -6,11 +6,16 @@ symd_layer(trace
     archive.c
     attribution.c
     companions.c
+    file_names.c
     filter.c
     format.c
     hot_modules.c
     images.c
     input.c
+    io.c
+    io_analysis.c
+    io_disks.c
+    io_requests.c
     methods.c
     read.c
     interrupts.c
@@ -23,10 +28,12 @@ symd_layer(trace
     etl/batch.c
     etl/directory.c
     etl/event.c
+    etl/file_name_events.c
     etl/gpu_events.c
     etl/header.c
     etl/image_events.c
     etl/interrupt_events.c
+    etl/io_events.c
     etl/loader.c
     etl/log.c
     etl/merge.c

@@ -38,6 +38,8 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
     analysis_init(common, &analyses->trace, &request->filter, observer);
     common->stacks.has_spare_stacks = !request->only_stacks || request->view != VIEW_CPU;
     attribution_run(common, needs(request, VIEW_CPU), &analyses->cpu);
+    if (needs(request, VIEW_DISK))
+        io_analysis_run(common, !request->only_stacks, request->view == VIEW_DISK, &analyses->io);
     TRY(spill_check(&common->row_stacks, err));
     return trace_check(&analyses->trace, err);
 }
@@ -45,6 +47,7 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
 void analyses_deinit(struct analyses *analyses)
 {
     analysis_deinit(&analyses->common);
+    io_facts_deinit(&analyses->io);
     if (analyses->trace.wanted != 0)
         trace_deinit(&analyses->trace);
 }
@@ -57,7 +60,7 @@ const stack_weights *analyses_view(const struct analyses *analyses, enum trace_v
         return &none;
 
     case VIEW_DISK:
-        return &none;
+        return &analyses->io.weights;
 
     default:
         return analyses->trace.facts.has_periods ? &analyses->common.periods

@@ -3,6 +3,7 @@
 
 #include "trace/attribution.h"
 #include "trace/input.h"
+#include "trace/io_analysis.h"
 
 /** Which stacks an output of stacks shows. */
 enum trace_view {
@@ -23,6 +24,7 @@ struct analyses {
     struct trace trace;
     struct analysis common;
     struct cpu_facts cpu;
+    struct io_facts io;
 };
 
 /** It borrows the request and the observer. */

@@ -8,6 +8,7 @@ void trace_init(struct trace *trace)
     tasks_init(&trace->tasks);
     images_init(&trace->images);
     interrupts_init(&trace->interrupts);
+    io_init(&trace->io);
     methods_init(&trace->methods);
     samples_init(&trace->samples);
     switches_init(&trace->switches);
@@ -19,6 +20,7 @@ void trace_deinit(struct trace *trace)
     tasks_deinit(&trace->tasks);
     images_deinit(&trace->images);
     interrupts_deinit(&trace->interrupts);
+    io_deinit(&trace->io);
     methods_deinit(&trace->methods);
     samples_deinit(&trace->samples);
     switches_deinit(&trace->switches);
@@ -27,6 +29,7 @@ void trace_deinit(struct trace *trace)
 enum status trace_check(const struct trace *trace, struct error *err)
 {
     TRY(spill_check(&trace->interrupts.rows, err));
+    TRY(io_check(&trace->io, err));
     TRY(samples_check(&trace->samples, err));
     TRY(switches_check(&trace->switches, err));
     return STATUS_OK;

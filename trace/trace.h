@@ -6,6 +6,7 @@
 #include "trace/facts.h"
 #include "trace/images.h"
 #include "trace/interrupts.h"
+#include "trace/io.h"
 #include "trace/methods.h"
 #include "trace/samples.h"
 #include "trace/switches.h"
@@ -18,6 +19,7 @@ struct trace {
     struct tasks tasks;
     struct images images;
     struct interrupts interrupts;
+    struct io io;
     struct methods methods;
     struct samples samples;
     struct switches switches;

@@ -20,6 +20,12 @@ struct last_interrupt {
     bool is_set;
 };
 
+struct last_io_event {
+    int64_t time;
+    uint16_t log;
+    bool is_set;
+};
+
 struct last_sample {
     int64_t time;
     uint32_t thread;
@@ -34,6 +40,7 @@ struct etl_decoder {
     struct map sighting_places; // One more than its place in `sightings`.
     VECTOR(struct image_sighting) sightings;
     VECTOR(struct last_interrupt) last_interrupts; // Of each processor and kind.
+    VECTOR(struct last_io_event) last_io;          // Of each processor and layer.
     VECTOR(struct last_sample) last_of_cpu;
 };
 
@@ -54,9 +61,16 @@ static inline int64_t etl_time_of(const struct etl_decoder *decoder, const struc
     return etl_clock_time(&decoder->logs[event->log].clock, ticks);
 }
 
+/** Adds a path to the file names; 0 if it says nothing. */
+uint32_t etl_intern_path(struct etl_decoder *decoder, struct bytes utf16);
+
+extern const struct etl_provider etl_file_provider;
+
+extern const struct etl_family etl_file_name_events;
 extern const struct etl_family etl_gpu_events;
 extern const struct etl_family etl_image_events;
 extern const struct etl_family etl_interrupt_events;
+extern const struct etl_family etl_io_events;
 extern const struct etl_family etl_sample_events;
 extern const struct etl_family etl_switch_events;
 extern const struct etl_family etl_task_events;

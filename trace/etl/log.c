@@ -60,7 +60,7 @@ static void read_fields(struct cursor *c, unsigned pointer_size, struct etl_log 
     uint64_t megahertz = cursor_u32(c);
     cursor_skip(c, 2 * pointer_size + 176); // Two pointers and the time zone.
     log->boot_filetime = cursor_u64(c);
-    log->clock.frequency = cursor_u64(c);
+    log->clock.frequency = log->counter_frequency = cursor_u64(c);
     log->start_filetime = cursor_u64(c);
     log->clock.kind = cursor_u32(c);
     log->buffers_lost = cursor_u32(c);

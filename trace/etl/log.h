@@ -22,6 +22,7 @@ struct etl_log {
     const struct trace_file *file;
     struct etl_clock clock;
     uint64_t start_ticks;
+    uint64_t counter_frequency; // Of the performance counter, which need not be the clock.
     uint64_t boot_filetime, start_filetime, end_filetime;
     int64_t earliest_time, latest_time; // A time outside these is damage.
     uint32_t buffer_size, cpu_count, events_lost, buffers_lost;

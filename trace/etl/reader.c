@@ -30,6 +30,7 @@ static void reader_deinit(struct reader *reader)
     map_deinit(&reader->decoder.sighting_places);
     VECTOR_FREE(&reader->decoder.sightings);
     VECTOR_FREE(&reader->decoder.last_interrupts);
+    VECTOR_FREE(&reader->decoder.last_io);
     VECTOR_FREE(&reader->decoder.last_of_cpu);
 }
 
