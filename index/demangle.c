@@ -94,6 +94,22 @@ static bool add_demangled(struct buffer *out, struct bytes name, bool *is_data)
     return true;
 }
 
+/** Crossgen2 writes "Result Type::Method". The runtime's events spell that "Type.Method". */
+static void add_dotnet_method(struct buffer *out, struct bytes name)
+{
+    const uint8_t *colons = memmem(name.data, name.size, "::", 2), *end = name.data + name.size;
+    if (!colons) {
+        buffer_add(out, name.data, name.size);
+        return;
+    }
+    const uint8_t *type = colons;
+    for (int depth = 0; type > name.data && (depth > 0 || type[-1] != ' '); type--)
+        depth += (type[-1] == '>' || type[-1] == ']') - (type[-1] == '<' || type[-1] == '[');
+    buffer_add(out, type, (size_t)(colons - type));
+    buffer_add_u8(out, '.');
+    buffer_add(out, colons + 2, (size_t)(end - colons - 2));
+}
+
 /** Precompiled .NET code is named "[COLD] Type.Method(arguments)$#assembly#token". */
 static bool add_dotnet_name(struct buffer *out, struct bytes name)
 {
@@ -105,7 +121,7 @@ static bool add_dotnet_name(struct buffer *out, struct bytes name)
         end--;
         depth += (*end == ')') - (*end == '(');
     }
-    buffer_add(out, start, (size_t)(end - start));
+    add_dotnet_method(out, (struct bytes){start, (size_t)(end - start)});
     return end > start;
 }
 

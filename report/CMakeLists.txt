@@ -11,6 +11,7 @@ symd_layer(report
     io_text.c
     json.c
     labels.c
+    managed.c
     page.c
     sections.c
     sink.c

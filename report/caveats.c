@@ -1,5 +1,7 @@
 #include "report/caveats.h"
 
+#include "report/labels.h"
+#include "report/managed.h"
 #include "report/page.h"
 #include "report/tables.h"
 
@@ -86,8 +88,15 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
         ADD(caveats, "The samples have no stacks. To get them, record with 'wpr -start CPU', or "
                      "add '-stackwalk Profile' to xperf's options.");
 
-    if (report->outline->rows &&
-        report_homeless_samples(report) * 20 > report_shown_samples(report))
+    uint32_t managed = report_process_without_rundown(report);
+    if (managed != 0)
+        ADD(caveats,
+            "%s runs .NET code that is [unknown], because the trace has no rundown of its "
+            "methods. Record with 'wpr -start CPU -start DotNET' or 'PerfView collect', and stop "
+            "the recording while the process runs.",
+            label_of_process(report, managed).text);
+    else if (report->outline->rows &&
+             report_homeless_samples(report) * 20 > report_shown_samples(report))
         ADD(caveats, "[unknown] is code outside every image, such as what .NET or a script engine "
                      "compiles as it runs.");
     if (trace->facts.sample_interval_varies)

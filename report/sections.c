@@ -4,6 +4,7 @@ const struct report_section *const report_sections[] = {
     &report_coverage_section,
 
     &report_cpu_section,
+    &report_managed_section,
 
     // THREADS
 

@@ -14,7 +14,7 @@ struct build {
 
 /** What a label means. It is worked out once, since most labels come many times. */
 struct label {
-    uint32_t module_name; // 0 unless it is an offset in a module.
+    uint32_t module_name; // 0 unless it is an offset or a function in a module.
     struct stack_frame frame;
     uint32_t numbers[2]; // Of the frame as it is, and as a return address; 0 until needed.
     bool has_several_builds;
@@ -111,6 +111,14 @@ static void set_build(struct stack_parser *parser, uint32_t name, uint64_t nth,
     frame->is_kernel = place && parser->builds.items[place - 1].is_kernel;
 }
 
+static void set_module(struct stack_parser *parser, uint32_t name, struct label *label)
+{
+    label->module_name = name;
+    label->has_several_builds = map_get(&parser->build_count, name) > 1;
+    if (name != 0 && !label->has_several_builds)
+        set_build(parser, name, 1, &label->frame);
+}
+
 static bool read_address(struct stack_parser *parser, struct bytes text, struct label *label)
 {
     const uint8_t *plus = memrchr(text.data, '+', text.size);
@@ -121,10 +129,25 @@ static bool read_address(struct stack_parser *parser, struct bytes text, struct 
         return false;
     label->frame.kind = FRAME_ADDRESS;
     label->frame.is_kernel = label->frame.number >> 63;
-    label->module_name = stack_profile_file_name(parser->profile, name);
-    label->has_several_builds = map_get(&parser->build_count, label->module_name) > 1;
-    if (label->module_name != 0 && !label->has_several_builds)
-        set_build(parser, label->module_name, 1, &label->frame);
+    set_module(parser, stack_profile_file_name(parser->profile, name), label);
+    return true;
+}
+
+// Code that the trace named itself. Only a listed module is known to be the kernel's or not.
+static bool read_function(struct stack_parser *parser, struct bytes text, struct label *label)
+{
+    const uint8_t *mark = memchr(text.data, '!', text.size);
+    if (!mark || parser->builds.count == 0)
+        return false;
+    struct bytes module = {text.data, (size_t)(mark - text.data)};
+    uint32_t name = stack_profile_file_name(parser->profile, module);
+    if (map_get(&parser->build_count, name) == 0)
+        return false;
+    struct bytes function = from(text, module.size + 1);
+    label->frame.kind = FRAME_FUNCTION;
+    if (!bytes_equal(function, bytes_of("?")))
+        label->frame.text = stack_profile_text(parser->profile, function);
+    set_module(parser, name, label);
     return true;
 }
 
@@ -132,7 +155,7 @@ static struct label read_label(struct stack_parser *parser, struct bytes text)
 {
     struct stack_profile *profile = parser->profile;
     struct label label = {0};
-    if (!read_address(parser, text, &label)) {
+    if (!read_address(parser, text, &label) && !read_function(parser, text, &label)) {
         uint32_t number = stack_label_frame(profile, text);
         label.frame = profile->frames.items[number];
     }

@@ -37,6 +37,7 @@ symd_layer(trace
     etl/loader.c
     etl/log.c
     etl/merge.c
+    etl/method_events.c
     etl/reader.c
     etl/sample_events.c
     etl/switch_events.c

@@ -29,7 +29,7 @@ struct method_space {
 
 void methods_init(struct methods *methods)
 {
-    *methods = (struct methods){0};
+    *methods = (struct methods){.complete_from = INT64_MIN};
     VECTOR_PUSH(&methods->all, (struct method){0});
 }
 
@@ -94,7 +94,8 @@ static void cut_out(struct method_space *space, struct plot *old, const struct p
 static int64_t clear(struct methods *methods, struct method_space *space, const struct plot *new,
                      bool is_load)
 {
-    int64_t now = new->last_seen, free_since = INT64_MIN;
+    int64_t now = new->last_seen;
+    int64_t free_since = now < methods->complete_from ? INT64_MIN : methods->complete_from;
     for (struct plot *old; (old = find_overlap(space, new)); cut_out(space, old, new)) {
         struct method *method = &methods->all.items[old->method];
         // Its unload was lost. Unless this is the load, that was lost too, and either method may
@@ -109,8 +110,10 @@ static int64_t clear(struct methods *methods, struct method_space *space, const 
 
 static bool is_still_there(const struct method *known, const struct method *seen)
 {
-    return known->start == seen->start && known->size == seen->size && known->name == seen->name &&
-           known->module == seen->module && known->unloaded == INT64_MAX;
+    bool lacks_name = seen->id != 0 && (known->name == 0 || seen->name == 0);
+    return known->start == seen->start && known->size == seen->size && known->id == seen->id &&
+           known->module == seen->module && (known->name == seen->name || lacks_name) &&
+           known->unloaded == INT64_MAX;
 }
 
 uint32_t methods_describe(struct methods *methods, enum life_event event, int64_t time,
@@ -124,6 +127,7 @@ uint32_t methods_describe(struct methods *methods, enum life_event event, int64_
     if (known && is_still_there(&methods->all.items[known->method], &seen)) {
         known->last_seen = time;
         new.method = known->method;
+        methods->all.items[new.method].name = seen.name ?: methods->all.items[new.method].name;
     } else {
         seen.space = space_number;
         seen.loaded = clear(methods, space, &new, event == LIFE_BEGINS);

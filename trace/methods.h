@@ -10,6 +10,7 @@
 struct method {
     uint64_t start, size;
     uint32_t module, name; // In the trace's text.
+    uint64_t id;           // The runtime's own, or 0. It joins events that have no name.
     int64_t loaded, unloaded;
     uint32_t space; // A process, or KERNEL_SPACE.
 };
@@ -19,13 +20,14 @@ struct method_space;
 struct methods {
     VECTOR(struct method) all;            // Method 0 is not used.
     VECTOR(struct method_space *) spaces; // The kernel's, then the processes'. NULL if empty.
+    int64_t complete_from; // Before this, loads and unloads may have been overwritten.
 };
 
 void methods_init(struct methods *methods);
 void methods_deinit(struct methods *methods);
 
 /**
- * Notes an event about `seen`, whose first four fields are set. A method that begins ends all that
+ * Notes an event about `seen`, whose fields up to `id` are set. A method that begins ends all that
  * it overlaps; one that is first heard of later was there from when its range was last free. For
  * a list without times, let each begin at INT64_MIN. Returns its number, or 0 if it is empty.
  */

@@ -110,7 +110,8 @@ static struct stack_frame method_frame(struct stack_mapper *mapper, uint32_t num
         label->module = stack_profile_module(
             mapper->profile,
             (struct stack_module){.name = stack_profile_file_name(mapper->profile, module)});
-        label->text = stack_profile_text(mapper->profile, pool_bytes(text, method->name));
+        label->text =
+            stack_profile_text(mapper->profile, text_trim(pool_bytes(text, method->name)));
     }
     return (struct stack_frame){.kind = FRAME_FUNCTION,
                                 .module = label->module,

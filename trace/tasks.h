@@ -17,6 +17,7 @@ struct process {
     uint32_t program; // The name of its first .exe image.
     int64_t first_seen;
     bool ended;
+    bool has_method_rundown;
 };
 
 struct thread {

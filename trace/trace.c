@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "base/text.h"
 #include "index/identity.h"
 
 void trace_init(struct trace *trace)
@@ -46,12 +47,23 @@ struct bytes trace_process_name(const struct trace *trace, const struct process 
     return name.size == 0 && process->pid == 0 ? bytes_of("Idle") : name;
 }
 
+// An image that .NET 2.0 precompiled names the PDB of its assembly, whose code lies elsewhere.
+static bool has_borrowed_pdb(const struct trace *trace, const struct image *image)
+{
+    struct bytes name = pool_bytes(&trace->text, image->name);
+    return (text_ends_with_any_case(name, ".ni.dll") || text_ends_with_any_case(name, ".ni.exe")) &&
+           image->debug_file != 0 &&
+           !text_ends_with_any_case(pool_bytes(&trace->text, image->debug_file), ".ni.pdb");
+}
+
 uint32_t trace_image_module(const struct trace *trace, uint32_t number,
                             struct stack_profile *profile)
 {
     const struct image *image = &trace->images.all.items[number];
     struct bytes name = image->name ? pool_bytes(&trace->text, image->name) : bytes_of("[unnamed]");
     struct stack_module module = {.name = stack_profile_file_name(profile, name)};
+    if (has_borrowed_pdb(trace, image))
+        return stack_profile_module(profile, module);
     if (image->debug_key != 0 && image->debug_file != 0) {
         const uint8_t *key = pool_bytes(&trace->text, image->debug_key).data;
         struct debug_id id = debug_id_from_guid(key, load_u32(key + DEBUG_ID_GUID_SIZE));

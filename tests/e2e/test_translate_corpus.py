@@ -67,6 +67,11 @@ def test_counts(symd: Program, corpus: Path, name: str) -> None:
     by_module: Counter[str] = Counter()
     for module in report["cpu"]["modules"]:
         by_module[module["name"].lower().replace("[unknown]", "?")] += module["self"]
+    # The corpus counts compiled methods as outside every image. No image has their modules' names.
+    assemblies = by_module.keys() - expected["self_samples_by_module"].keys()
+    in_methods = sum(by_module.pop(name) for name in assemblies)
+    assert in_methods == sum(process["self_samples"] for process in report["managed"] or [])
+    by_module["?"] += in_methods
     assert dict(+by_module) == expected["self_samples_by_module"]
 
 

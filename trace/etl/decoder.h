@@ -24,6 +24,14 @@ struct last_io_event {
     int64_t time;
     uint16_t log;
     bool is_set;
+/** An assembly or a script. */
+struct code_origin {
+    uint32_t name;
+    bool has_ended;
+};
+
+struct method_origin {
+    uint32_t method, origin, token;
 };
 
 struct last_sample {
@@ -39,6 +47,9 @@ struct etl_decoder {
     int64_t sample_interval;    // As last set.
     struct map sighting_places; // One more than its place in `sightings`.
     VECTOR(struct image_sighting) sightings;
+    struct map origin_places; // One more than its place in `origins`.
+    VECTOR(struct code_origin) origins;
+    VECTOR(struct method_origin) method_origins;
     VECTOR(struct last_interrupt) last_interrupts; // Of each processor and kind.
     VECTOR(struct last_io_event) last_io;          // Of each processor and layer.
     VECTOR(struct last_sample) last_of_cpu;
@@ -53,6 +64,9 @@ static inline bool etl_is_kernel_address(uint64_t address, unsigned pointer_size
 {
     return address >> (pointer_size == 4 ? 31 : 63);
 }
+
+/** Gives methods the names of their origins. Call it after the last event. */
+void etl_finish_methods(struct etl_decoder *decoder);
 
 /** A reading of the clock in a payload, as a time of the trace; INT64_MIN if it is absurd. */
 static inline int64_t etl_time_of(const struct etl_decoder *decoder, const struct etl_event *event,
@@ -69,6 +83,7 @@ extern const struct etl_provider etl_file_provider;
 extern const struct etl_family etl_file_name_events;
 extern const struct etl_family etl_gpu_events;
 extern const struct etl_family etl_image_events;
+extern const struct etl_family etl_method_events;
 extern const struct etl_family etl_interrupt_events;
 extern const struct etl_family etl_io_events;
 extern const struct etl_family etl_sample_events;

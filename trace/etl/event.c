@@ -19,6 +19,7 @@ static const struct etl_family *const families[] = {
     &etl_file_name_events,
     &etl_gpu_events,
     &etl_image_events,
+    &etl_method_events,
     &etl_interrupt_events,
     &etl_io_events,
     &etl_sample_events,

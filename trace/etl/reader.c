@@ -29,6 +29,9 @@ static void reader_deinit(struct reader *reader)
     buffer_deinit(&reader->decoder.text);
     map_deinit(&reader->decoder.sighting_places);
     VECTOR_FREE(&reader->decoder.sightings);
+    map_deinit(&reader->decoder.origin_places);
+    VECTOR_FREE(&reader->decoder.origins);
+    VECTOR_FREE(&reader->decoder.method_origins);
     VECTOR_FREE(&reader->decoder.last_interrupts);
     VECTOR_FREE(&reader->decoder.last_io);
     VECTOR_FREE(&reader->decoder.last_of_cpu);
@@ -67,8 +70,9 @@ enum status etl_read(const struct trace_input *input, const struct trace_observe
     TRY(etl_directory_read(logs, log_count, &trace->facts, err, &directory));
     start_at_first_event(logs, log_count, &directory, &trace->facts);
     if (trace->facts.overwritten_buffers > 0)
-        trace->images.complete_from = trace->facts.complete_from;
+        trace->images.complete_from = trace->methods.complete_from = trace->facts.complete_from;
     struct etl_consumer consumer = {on_event, on_buffer, &reader};
     TRY(etl_merge(logs, &directory, &consumer, &trace->facts, err));
+    etl_finish_methods(&reader.decoder);
     return trace_check(trace, err);
 }

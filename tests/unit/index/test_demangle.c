@@ -72,6 +72,8 @@ TEST(itanium_rust_and_dotnet_names_lose_their_arguments)
            "<a::B as C>::f");
     expect("_RNvCs1234_4game4main", DEMANGLE_PLAIN, "game::main");
     expect("[COLD] _App.Run(Int32, Func(Byte))$##6000012", DEMANGLE_X86, "_App.Run");
+    expect("App::Run()$##6000012", DEMANGLE_PLAIN, "App.Run");
+    expect("Pair<A, B> Map<K, V>::get_Item(K)$#Lib#6000012", DEMANGLE_PLAIN, "Map<K, V>.get_Item");
 }
 
 TEST(only_x86_decorates_c_names)
