@@ -24,6 +24,8 @@ struct last_io_event {
     int64_t time;
     uint16_t log;
     bool is_set;
+};
+
 /** An assembly or a script. */
 struct code_origin {
     uint32_t name;
