@@ -9,7 +9,7 @@
 #include "index/outcome.h"
 
 /** Rises whenever the format or the answers change, so that older indexes are rebuilt. */
-#define INDEX_VERSION 5
+#define INDEX_VERSION 6
 
 struct index;
 

@@ -6,6 +6,7 @@
 #define MODULE_PREFIX "# module "
 #define BUILDS_PREFIX "# builds="
 #define QUOTED_SIZE 60
+#define MOST_MARKS_IN_A_MODULE 8 // A module's name may hold a '!' too.
 
 struct build {
     uint32_t module;
@@ -136,19 +137,22 @@ static bool read_address(struct stack_parser *parser, struct bytes text, struct 
 // Code that the trace named itself. Only a listed module is known to be the kernel's or not.
 static bool read_function(struct stack_parser *parser, struct bytes text, struct label *label)
 {
-    const uint8_t *mark = memchr(text.data, '!', text.size);
-    if (!mark || parser->builds.count == 0)
-        return false;
-    struct bytes module = {text.data, (size_t)(mark - text.data)};
-    uint32_t name = stack_profile_file_name(parser->profile, module);
-    if (map_get(&parser->build_count, name) == 0)
-        return false;
-    struct bytes function = from(text, module.size + 1);
-    label->frame.kind = FRAME_FUNCTION;
-    if (!bytes_equal(function, bytes_of("?")))
-        label->frame.text = stack_profile_text(parser->profile, function);
-    set_module(parser, name, label);
-    return true;
+    size_t marks_left = parser->builds.count > 0 ? MOST_MARKS_IN_A_MODULE + 1 : 0;
+    for (size_t at = 0; at < text.size && marks_left > 0; at++) {
+        if (text.data[at] != '!')
+            continue;
+        marks_left--;
+        uint32_t name = stack_profile_file_name(parser->profile, (struct bytes){text.data, at});
+        if (map_get(&parser->build_count, name) == 0)
+            continue;
+        struct bytes function = from(text, at + 1);
+        label->frame.kind = FRAME_FUNCTION;
+        if (!bytes_equal(function, bytes_of("?")))
+            label->frame.text = stack_profile_text(parser->profile, function);
+        set_module(parser, name, label);
+        return true;
+    }
+    return false;
 }
 
 static struct label read_label(struct stack_parser *parser, struct bytes text)

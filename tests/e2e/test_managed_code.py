@@ -178,7 +178,9 @@ def test_fold_gives_what_translate_gives(symd: Program, game: Game, tmp_path: Pa
     stack = game.exe + 0x1100, HEAP + 1
     game.main.sample(*stack)
     game.main.sample(*stack, game.driver + 0x1000, count=2)
-    game.main.sample(*stack, game.driver + 0x1000, count=4, dpc=True)
+    assembly(game.process, "load", "Hi!.dll", module=2)
+    inner = Method(game.process, "Run", HEAP + 0x100, module=2).log("load")
+    game.main.sample(*stack, inner.start + 1, game.driver + 0x1000, count=4, dpc=True)
     path = ROOT + "game.exe!main;game.exe!App.World.Step!+0x10"
     expected = {path: 1, path + ";gpu.sys!?": 2, ROOT + "[dpc];gpu.sys!?": 4}
     assert folded(symd, game) == expected
