@@ -8,6 +8,7 @@ symd_layer(base
     error.c
     file.c
     heap.c
+    histogram.c
     json.c
     json_reader.c
     map.c

@@ -9,6 +9,9 @@ symd_layer(report
     io.c
     io_findings.c
     io_text.c
+    interrupt_findings.c
+    interrupt_rows.c
+    interrupts.c
     json.c
     labels.c
     managed.c
@@ -18,5 +21,6 @@ symd_layer(report
     tables.c
     text.c
     text_cpu.c
+    text_interrupts.c
     text_symbols.c
   USES trace)

@@ -10,7 +10,7 @@
 typedef VECTOR(uint32_t) frame_list;
 
 // A cut may fall inside a character, which cleaning mends.
-static struct label label_from(struct buffer *text)
+struct label label_from(struct buffer *text)
 {
     struct label label;
     SCOPED(buffer_deinit) struct buffer clean = {0};

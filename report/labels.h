@@ -10,6 +10,9 @@ struct label {
     char text[512];
 };
 
+/** Frees the text. */
+struct label label_from(struct buffer *text);
+
 /** "game.exe (100)" */
 struct label label_of_process(const struct report *report, uint32_t process);
 

@@ -10,7 +10,7 @@ const struct report_section *const report_sections[] = {
 
     // WAITS
 
-    // INTERRUPTS
+    &report_interrupts_section,
 
     &report_io_section,
 

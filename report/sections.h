@@ -25,4 +25,6 @@ extern const struct report_section report_coverage_section;
 extern const struct report_section report_io_section;
 
 extern const struct report_section report_cpu_section;
+
+extern const struct report_section report_interrupts_section;
 extern const struct report_section report_managed_section;

@@ -1,6 +1,7 @@
 symd_layer(stacks
   SOURCES
     fold.c
+    interrupted.c
     markers.c
     outline.c
     parser.c

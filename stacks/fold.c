@@ -1,5 +1,7 @@
 #include "stacks/fold.h"
 
+#include "stacks/interrupted.h"
+
 static bool needs_lookup(const struct stack_frame *frame)
 {
     return frame->kind == FRAME_ADDRESS && frame->module != 0;
@@ -51,7 +53,14 @@ void stack_lookups_deinit(struct stack_lookups *lookups)
 struct renaming {
     uint32_t frame;
     uint32_t inlined; // Where the calls inlined into that start in their list, or 0.
-    bool is_interrupt, is_kernel;
+    bool is_interrupt;
+    uint8_t roles; // A set of enum frame_role.
+};
+
+/** Where a recorded stack stands, if it is in a DPC or an ISR. */
+struct interrupted {
+    struct interrupt_walk walk;
+    uint32_t base; // The named stack that the interrupt's own frames go on.
 };
 
 struct folding {
@@ -122,6 +131,7 @@ static void name_module(struct folding *folding, const struct stack_lookups *loo
                         uint32_t module)
 {
     uint32_t merged = folding->merged_modules[module];
+    uint8_t roles = stack_module_roles(bytes_of(stack_module_name(folding->recorded, module)));
     size_t start = lookups->module_starts[module];
     for (size_t at = start; at < lookups->module_starts[module + 1]; at++) {
         stack_sites *sites = &folding->sites;
@@ -132,6 +142,9 @@ static void name_module(struct folding *folding, const struct stack_lookups *loo
             rename_from_sites(folding, merged, renaming);
         else
             renaming->frame = unnamed_frame(folding, merged, lookups->frames[at]);
+        renaming->roles = roles;
+        if ((roles & ROLE_IN_KERNEL_IMAGE) && sites->count > 0)
+            renaming->roles |= stack_kernel_function_roles(sites->items[sites->count - 1].function);
     }
     map_deinit(&folding->text_ids);
     map_deinit(&folding->plain_frames);
@@ -153,8 +166,7 @@ static void name_frames(struct folding *folding, const struct stack_lookups *loo
     const struct stack_profile *recorded = folding->recorded;
     for (size_t i = 1; i < recorded->frames.count; i++) {
         const struct stack_frame *from = &recorded->frames.items[i];
-        folding->renamings[i] = (struct renaming){.is_interrupt = from->kind == FRAME_INTERRUPT,
-                                                  .is_kernel = from->is_kernel};
+        folding->renamings[i] = (struct renaming){.is_interrupt = from->kind == FRAME_INTERRUPT};
         if (needs_lookup(from))
             continue;
         struct stack_frame to = {.kind = FRAME_FUNCTION};
@@ -180,6 +192,46 @@ static uint32_t add_renamed(struct folding *folding, uint32_t stack,
     return stack;
 }
 
+// `onto` with the innermost `count` frames of a recorded stack inside it.
+static uint32_t add_innermost(struct folding *folding, uint32_t onto, uint32_t recorded,
+                              uint32_t count)
+{
+    const struct stack_node *nodes = folding->recorded->trie.nodes.items;
+    for (; count > 0; count--) {
+        uint32_t at = recorded;
+        for (uint32_t i = 1; i < count; i++)
+            at = nodes[at].parent;
+        onto = add_renamed(folding, onto, &folding->renamings[nodes[at].frame]);
+    }
+    return onto;
+}
+
+// The code that an interrupt landed on did not call it, and is not billed for it.
+static uint32_t add_in_interrupt(struct folding *folding, uint32_t stack, uint32_t at,
+                                 struct interrupted *state)
+{
+    const struct stack_profile *recorded = folding->recorded;
+    const struct stack_node *nodes = recorded->trie.nodes.items, *node = &nodes[at];
+    const struct stack_frame *frame = stack_profile_leaf(recorded, at);
+    const struct renaming *renaming = &folding->renamings[node->frame];
+    if (!stack_frame_is_code(frame)) {
+        if (renaming->is_interrupt)
+            state->walk = interrupt_walk_start(recorded, at);
+        else
+            interrupt_walk_pass(&state->walk, recorded, frame);
+        return frame->is_kernel ? (state->base = add_renamed(folding, stack, renaming)) : stack;
+    }
+    if (!frame->is_kernel) {
+        state->walk.kernel_run = 0;
+        return stack;
+    }
+    uint32_t kept = interrupt_walk_step(&state->walk, renaming->roles,
+                                        folding->renamings[nodes[node->parent].frame].roles);
+    if (kept != WALK_KEEPS_ALL)
+        stack = add_innermost(folding, state->base, node->parent, kept);
+    return add_renamed(folding, stack, renaming);
+}
+
 uint32_t *stack_fold(const struct stack_profile *recorded, const struct stack_lookups *lookups,
                      const struct stack_naming *naming, struct stack_profile *named)
 {
@@ -195,7 +247,7 @@ uint32_t *stack_fold(const struct stack_profile *recorded, const struct stack_lo
 
     size_t count = recorded->trie.nodes.count;
     uint32_t *results = NEW_ARRAY(uint32_t, count);
-    AUTO_FREE bool *in_interrupt = NEW_ARRAY(bool, count);
+    AUTO_FREE struct interrupted *states = NEW_ARRAY(struct interrupted, count);
     VECTOR_RESERVE(&named->trie.nodes, count);
     for (uint32_t at = 1; at < count; at++) {
         if (lookups->is_needed && !lookups->is_needed[at])
@@ -203,10 +255,12 @@ uint32_t *stack_fold(const struct stack_profile *recorded, const struct stack_lo
         const struct stack_node *node = &recorded->trie.nodes.items[at];
         const struct renaming *renaming = &renamings[node->frame];
         uint32_t stack = results[node->parent];
-        // The code that an interrupt landed on did not call it, and is not billed for it.
-        if (!in_interrupt[node->parent] || renaming->is_kernel)
+        if (renaming->is_interrupt || states[node->parent].walk.is_inside) {
+            states[at] = states[node->parent];
+            stack = add_in_interrupt(&folding, stack, at, &states[at]);
+        } else {
             stack = add_renamed(&folding, stack, renaming);
-        in_interrupt[at] = in_interrupt[node->parent] || renaming->is_interrupt;
+        }
         results[at] = stack;
 
         uint64_t weight = stack_profile_weight(recorded, at);

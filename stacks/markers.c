@@ -24,6 +24,13 @@ uint32_t stack_marker_frame(struct stack_profile *profile, enum stack_marker mar
     return stack_profile_frame(profile, frame);
 }
 
+bool stack_marker_is(const struct stack_profile *profile, const struct stack_frame *frame,
+                     enum stack_marker marker)
+{
+    return frame->kind == markers[marker].kind &&
+           bytes_equal(pool_bytes(&profile->text, frame->text), bytes_of(markers[marker].text));
+}
+
 uint32_t stack_label_frame(struct stack_profile *profile, struct bytes label)
 {
     for (enum stack_marker marker = 0; marker < MARKER_COUNT; marker++) {

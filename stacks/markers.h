@@ -15,5 +15,8 @@ enum stack_marker {
 
 uint32_t stack_marker_frame(struct stack_profile *profile, enum stack_marker marker);
 
+bool stack_marker_is(const struct stack_profile *profile, const struct stack_frame *frame,
+                     enum stack_marker marker);
+
 /** The frame for text that is no address: one of the markers, or else text that stays as it is. */
 uint32_t stack_label_frame(struct stack_profile *profile, struct bytes label);

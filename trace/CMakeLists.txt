@@ -17,8 +17,11 @@ symd_layer(trace
     io_disks.c
     io_requests.c
     methods.c
-    read.c
+    interrupt_storms.c
+    interrupt_times.c
     interrupts.c
+    port_drivers.c
+    read.c
     samples.c
     stack_keys.c
     stack_mapper.c

@@ -40,12 +40,15 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
     attribution_run(common, needs(request, VIEW_CPU), &analyses->cpu);
     if (needs(request, VIEW_DISK))
         io_analysis_run(common, !request->only_stacks, request->view == VIEW_DISK, &analyses->io);
+    if (!request->only_stacks)
+        interrupt_times_run(common, &analyses->interrupts);
     TRY(spill_check(&common->row_stacks, err));
     return trace_check(&analyses->trace, err);
 }
 
 void analyses_deinit(struct analyses *analyses)
 {
+    interrupt_times_deinit(&analyses->interrupts);
     analysis_deinit(&analyses->common);
     io_facts_deinit(&analyses->io);
     if (analyses->trace.wanted != 0)

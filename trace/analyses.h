@@ -3,6 +3,7 @@
 
 #include "trace/attribution.h"
 #include "trace/input.h"
+#include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
 
 /** Which stacks an output of stacks shows. */
@@ -25,6 +26,7 @@ struct analyses {
     struct analysis common;
     struct cpu_facts cpu;
     struct io_facts io;
+    struct interrupt_times interrupts;
 };
 
 /** It borrows the request and the observer. */

@@ -1,17 +1,23 @@
 #include "trace/interrupts.h"
 
+#include "base/search.h"
+
 #define ROW_PAGE_SHIFT 14
 #define ROW_PAGES 64
+#define CALL_PAGES 16
 
 void interrupts_init(struct interrupts *interrupts)
 {
     *interrupts = (struct interrupts){0};
     spill_init(&interrupts->rows, sizeof(struct interrupt), ROW_PAGE_SHIFT, ROW_PAGES);
+    spill_init(&interrupts->framework_calls, sizeof(struct framework_call), ROW_PAGE_SHIFT,
+               CALL_PAGES);
 }
 
 void interrupts_deinit(struct interrupts *interrupts)
 {
     spill_deinit(&interrupts->rows);
+    spill_deinit(&interrupts->framework_calls);
     VECTOR_FREE(&interrupts->cpus);
 }
 
@@ -36,6 +42,10 @@ void interrupts_add(struct interrupts *interrupts, struct interrupt interrupt)
     struct interrupts_of_cpu *cpu = &interrupts->cpus.items[interrupt.cpu];
     interrupt.exclusive = interrupt.exit - interrupt.entry;
     interrupts->longest = MAX(interrupts->longest, interrupt.exclusive);
+    if (interrupt.kind == INTERRUPT_PASSIVE_ISR) {
+        *(struct interrupt *)spill_append(&interrupts->rows) = interrupt;
+        return;
+    }
 
     uint64_t last = cpu->newest;
     if (cpu->newest_exit > interrupt.entry)
@@ -44,4 +54,13 @@ void interrupts_add(struct interrupts *interrupts, struct interrupt interrupt)
     uint64_t distance = cpu->newest - last;
     interrupt.before = last != 0 && distance <= UINT32_MAX ? (uint32_t)distance : 0;
     *(struct interrupt *)spill_append(&interrupts->rows) = interrupt;
+}
+
+struct interrupt_search interrupts_during(struct interrupts *interrupts, struct span span)
+{
+    uint64_t first = span.from == INT64_MIN
+                         ? 0
+                         : SEARCH_FIRST(row, interrupts->rows.count,
+                                        interrupts_get(interrupts, row).exit >= span.from);
+    return (struct interrupt_search){interrupts, span, first};
 }

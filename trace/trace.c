@@ -31,6 +31,7 @@ enum status trace_check(const struct trace *trace, struct error *err)
 {
     TRY(spill_check(&trace->interrupts.rows, err));
     TRY(io_check(&trace->io, err));
+    TRY(spill_check(&trace->interrupts.framework_calls, err));
     TRY(samples_check(&trace->samples, err));
     TRY(switches_check(&trace->switches, err));
     return STATUS_OK;

@@ -18,6 +18,8 @@ struct last_interrupt {
     int64_t entry, exit;
     uint16_t log;
     bool is_set;
+    int64_t call_time; // Of the driver framework's last call, if `call` is set.
+    uint64_t call;
 };
 
 struct last_io_event {
