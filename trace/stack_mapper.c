@@ -37,7 +37,7 @@ struct stack_mapper {
     uint32_t *module_of_image;
     struct method_label {
         uint32_t module, text;
-    } * labels;           // For each method; zero until it is needed.
+    } *labels;            // For each method; zero until it is needed.
     uint8_t *depths;      // Of each fragment, up to DEEPEST_RECORDED_STACK.
     struct graft *grafts; // For each fragment.
     VECTOR(struct step) path;
