@@ -1,6 +1,7 @@
 #include "cli/naming.h"
 
 #include "base/deadline.h"
+#include "base/text.h"
 #include "cli/module_batch.h"
 #include "cli/source_notes.h"
 #include "stacks/fold.h"
@@ -84,6 +85,16 @@ static struct module_outcome outcome_of(const struct stack_module *module,
     return outcome;
 }
 
+static struct module_outcome outcome_without_key(const char *name)
+{
+    return (struct module_outcome){
+        SYMBOLS_NO_IDENTITY,
+        text_ends_with_any_case(bytes_of(name), ".ni.dll")
+            ? "what .NET 3.5 or older precompiled has no PDB, even in a merged trace"
+            : NO_IDENTITY,
+        NULL};
+}
+
 struct naming_result naming_fold(const struct naming_request *request, struct arena *arena,
                                  struct stack_profile *named)
 {
@@ -99,7 +110,7 @@ struct naming_result naming_fold(const struct naming_request *request, struct ar
     for (uint32_t module = 1, nth = 0; module < recorded->modules.count; module++) {
         // Frames that came with their names need no symbols.
         outcomes[module] = count_lookups(&lookups, module) > 0
-                               ? (struct module_outcome){SYMBOLS_NO_IDENTITY, NO_IDENTITY, NULL}
+                               ? outcome_without_key(stack_module_name(recorded, module))
                                : (struct module_outcome){SYMBOLS_FOUND, "", NULL};
         if (!is_asked_for(recorded, &lookups, module))
             continue;
