@@ -23,4 +23,6 @@ symd_layer(report
     text_cpu.c
     text_interrupts.c
     text_symbols.c
+    text_threads.c
+    threads.c
   USES trace)

@@ -70,6 +70,16 @@ static void add_damage(const struct trace_facts *facts, struct caveats *caveats)
             page_things(facts->unknown_events, "event").text);
 }
 
+static void add_switch_caveats(const struct trace *trace, struct caveats *caveats)
+{
+    if (trace->switches.holes > 0)
+        ADD(caveats,
+            "The context switches have %s, as in a trace that lost events or was cut down. They "
+            "count as unknown time, not as running. A hole with the same thread on both sides "
+            "may go unseen, so idle time may be too high.",
+            page_things(trace->switches.holes, "hole").text);
+}
+
 static void add_sample_caveats(const struct report *report, struct caveats *caveats)
 {
     const struct trace *trace = report->trace;
@@ -141,6 +151,7 @@ void caveats_collect(const struct report *report, struct caveats *caveats)
         ADD(caveats, "%s, and was left out.", *reason);
     add_damage(&report->trace->facts, caveats);
     add_sample_caveats(report, caveats);
+    add_switch_caveats(report->trace, caveats);
     for (const char *const *note = report->source_notes; note && *note; note++)
         ADD(caveats, "%s", *note);
     add_passed_over(report, caveats);

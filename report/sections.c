@@ -6,7 +6,7 @@ const struct report_section *const report_sections[] = {
     &report_cpu_section,
     &report_managed_section,
 
-    // THREADS
+    &report_threads_section,
 
     // WAITS
 

@@ -27,4 +27,5 @@ extern const struct report_section report_io_section;
 extern const struct report_section report_cpu_section;
 
 extern const struct report_section report_interrupts_section;
+extern const struct report_section report_threads_section;
 extern const struct report_section report_managed_section;

@@ -22,11 +22,15 @@ symd_layer(trace
     interrupts.c
     port_drivers.c
     read.c
+    runs.c
     samples.c
+    saturation.c
+    schedule.c
     stack_keys.c
     stack_mapper.c
     switches.c
     tasks.c
+    threads.c
     trace.c
     etl/batch.c
     etl/directory.c

@@ -38,6 +38,8 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
     analysis_init(common, &analyses->trace, &request->filter, observer);
     common->stacks.has_spare_stacks = !request->only_stacks || request->view != VIEW_CPU;
     attribution_run(common, needs(request, VIEW_CPU), &analyses->cpu);
+    if (!request->only_stacks)
+        TRY(threads_run(common, err, &analyses->threads));
     if (needs(request, VIEW_DISK))
         io_analysis_run(common, !request->only_stacks, request->view == VIEW_DISK, &analyses->io);
     if (!request->only_stacks)
@@ -49,6 +51,7 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
 void analyses_deinit(struct analyses *analyses)
 {
     interrupt_times_deinit(&analyses->interrupts);
+    thread_facts_deinit(&analyses->threads);
     analysis_deinit(&analyses->common);
     io_facts_deinit(&analyses->io);
     if (analyses->trace.wanted != 0)

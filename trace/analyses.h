@@ -5,6 +5,7 @@
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
+#include "trace/threads.h"
 
 /** Which stacks an output of stacks shows. */
 enum trace_view {
@@ -25,6 +26,7 @@ struct analyses {
     struct trace trace;
     struct analysis common;
     struct cpu_facts cpu;
+    struct thread_facts threads;
     struct io_facts io;
     struct interrupt_times interrupts;
 };

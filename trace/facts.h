@@ -48,6 +48,14 @@ struct trace_facts {
     uint64_t unknown_events;  // Of a type that symd decodes, in a version that it does not know.
 };
 
+/** Whether events may be missing from the middle of the trace. */
+static inline bool trace_has_losses(const struct trace_facts *facts)
+{
+    return facts->events_lost > 0 || facts->buffers_lost > 0 || facts->has_loss_marks ||
+           facts->overwritten_buffers > 0 || facts->damaged_buffers > 0 ||
+           facts->missing_buffers > 0 || facts->damaged_events > 0;
+}
+
 static inline bool trace_loss_is_uncounted(const struct trace_facts *facts)
 {
     return facts->events_lost == 0 && (facts->buffers_lost > 0 || facts->has_loss_marks);

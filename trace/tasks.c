@@ -2,6 +2,8 @@
 
 #include "stacks/profile.h"
 
+#define MOST_LATER_HOLDERS 256
+
 void tasks_init(struct tasks *tasks)
 {
     *tasks = (struct tasks){0};
@@ -37,6 +39,7 @@ void tasks_describe_process(struct tasks *tasks, enum life_event event, int64_t 
         number = add_process(tasks, time, pid);
     struct process *process = &tasks->processes.items[number];
     process->name = name ?: process->name;
+    process->began |= event == LIFE_BEGINS;
     process->ended |= event == LIFE_ENDS;
 }
 
@@ -54,7 +57,9 @@ uint32_t tasks_owner(struct tasks *tasks, enum life_event event, int64_t time, u
 static uint32_t add_thread(struct tasks *tasks, int64_t time, uint32_t tid, uint16_t cpu)
 {
     uint32_t number = (uint32_t)tasks->threads.count;
-    VECTOR_PUSH(&tasks->threads, (struct thread){.tid = tid, .first_seen = time});
+    VECTOR_PUSH(&tasks->threads, (struct thread){.tid = tid,
+                                                 .first_seen = time,
+                                                 .earlier = tasks_find_thread(tasks, tid, cpu)});
     map_put(&tasks->thread_of_tid, tasks_thread_key(tid, cpu), number);
     return number;
 }
@@ -76,7 +81,14 @@ uint32_t tasks_describe_thread(struct tasks *tasks, enum life_event event, int64
     if (thread->process == UNKNOWN_PROCESS)
         thread->process = tasks_owner(tasks, event, time, pid);
     thread->described = true;
-    thread->ended |= event == LIFE_ENDS;
+    struct process *process = &tasks->processes.items[thread->process];
+    thread->is_first |= event == LIFE_BEGINS && !process->has_threads;
+    process->has_threads = true;
+    thread->began |= event == LIFE_BEGINS;
+    if (event == LIFE_ENDS && !thread->ended) {
+        thread->ended = true;
+        thread->ended_at = time;
+    }
     return number;
 }
 
@@ -89,6 +101,22 @@ uint32_t tasks_thread(struct tasks *tasks, int64_t time, uint32_t tid, uint16_t 
             tasks->threads.items[number].process = tasks_owner(tasks, LIFE_GOES_ON, time, 0);
     }
     return number;
+}
+
+uint32_t tasks_past_thread(struct tasks *tasks, int64_t time, uint32_t tid, uint16_t cpu)
+{
+    uint32_t number = tasks_thread(tasks, time, tid, cpu);
+    for (int step = 0; step < MOST_LATER_HOLDERS; step++) {
+        struct thread *thread = &tasks->threads.items[number];
+        if (thread->first_seen <= time || (thread->earlier == 0 && !thread->began))
+            return number;
+        number = thread->earlier;
+        if (number == 0) {
+            number = thread->earlier = (uint32_t)tasks->threads.count;
+            VECTOR_PUSH(&tasks->threads, (struct thread){.tid = tid, .first_seen = time});
+        }
+    }
+    return 0;
 }
 
 uint32_t tasks_see_thread_in(struct tasks *tasks, int64_t time, uint32_t number, uint32_t pid)

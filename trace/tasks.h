@@ -16,15 +16,22 @@ struct process {
     uint32_t name;    // In the trace's text; 0 if not known.
     uint32_t program; // The name of its first .exe image.
     int64_t first_seen;
+    bool began; // At `first_seen`.
     bool ended;
     bool has_method_rundown;
+    bool has_threads;
 };
 
 struct thread {
     uint32_t tid;
     uint32_t process;
-    int64_t first_seen;
+    uint32_t name;          // The last that it had, in the trace's text; 0 if not known.
+    uint32_t earlier;       // The thread that had its tid before, or 0.
+    uint64_t start_address; // 0 if not known.
+    int64_t first_seen, ended_at;
     bool described; // By a start, end or rundown event.
+    bool began;     // At `first_seen`.
+    bool is_first;  // It began before any other of its process, and so before the images loaded.
     bool ended;
     bool kernel_only; // It has no user-mode stack.
 };
@@ -69,6 +76,10 @@ static inline uint32_t tasks_find_thread(const struct tasks *tasks, uint32_t tid
 
 /** The thread that now has this tid, which is added if there is none. */
 uint32_t tasks_thread(struct tasks *tasks, int64_t time, uint32_t tid, uint16_t cpu);
+
+/** The thread that had this tid at an earlier time. 0 if the tid has changed hands too often since.
+ */
+uint32_t tasks_past_thread(struct tasks *tasks, int64_t time, uint32_t tid, uint16_t cpu);
 
 /** Notes that a thread was seen running in `pid`. Returns it, or the new holder of its tid. */
 uint32_t tasks_see_thread_in(struct tasks *tasks, int64_t time, uint32_t number, uint32_t pid);

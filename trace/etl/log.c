@@ -49,7 +49,8 @@ bool etl_log_recognise(struct bytes prefix)
 static void read_fields(struct cursor *c, unsigned pointer_size, struct etl_log *log)
 {
     log->buffer_size = cursor_u32(c);
-    cursor_skip(c, 8); // Versions.
+    cursor_skip(c, 4); // Versions.
+    log->os_build = cursor_u32(c);
     log->cpu_count = cursor_u32(c);
     log->end_filetime = cursor_u64(c);
     cursor_skip(c, 8); // Timer resolution and size limit.

@@ -25,7 +25,7 @@ struct etl_log {
     uint64_t counter_frequency; // Of the performance counter, which need not be the clock.
     uint64_t boot_filetime, start_filetime, end_filetime;
     int64_t earliest_time, latest_time; // A time outside these is damage.
-    uint32_t buffer_size, cpu_count, events_lost, buffers_lost;
+    uint32_t os_build, buffer_size, cpu_count, events_lost, buffers_lost;
     uint32_t buffers_written; // 0 if the header does not tell.
     trace_data_set wanted;
     bool is_circular; // Its oldest buffers may have been overwritten.

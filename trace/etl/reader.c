@@ -74,5 +74,6 @@ enum status etl_read(const struct trace_input *input, const struct trace_observe
     struct etl_consumer consumer = {on_event, on_buffer, &reader};
     TRY(etl_merge(logs, &directory, &consumer, &trace->facts, err));
     etl_finish_methods(&reader.decoder);
+    TRY(switches_finish(&trace->switches, &trace->facts, err));
     return trace_check(trace, err);
 }

@@ -1,4 +1,5 @@
 // The ids are the payload's. A header's are those of whoever caused the event.
+#include "base/text.h"
 #include "trace/etl/decoder.h"
 
 #define DEFUNCT_OPCODE 39
@@ -38,6 +39,31 @@ static bool decode_process(struct etl_decoder *decoder, const struct etl_event *
     return true;
 }
 
+static void name_thread(struct etl_decoder *decoder, uint32_t thread, struct bytes utf16)
+{
+    if (utf16.size == 0)
+        return;
+    decoder->text.size = 0;
+    text_add_utf16(&decoder->text, utf16);
+    decoder->trace->tasks.threads.items[thread].name =
+        pool_intern(&decoder->trace->text, buffer_bytes(&decoder->text));
+}
+
+static bool decode_thread_name(struct etl_decoder *decoder, const struct etl_event *event)
+{
+    struct cursor c = etl_payload(event);
+    uint32_t pid = cursor_u32(&c);
+    uint32_t tid = cursor_u32(&c);
+    struct bytes name = cursor_utf16(&c);
+    if (c.overrun)
+        return false;
+
+    struct tasks *tasks = &decoder->trace->tasks;
+    uint32_t thread = tasks_thread(tasks, event->time, tid, event->cpu);
+    name_thread(decoder, tasks_see_thread_in(tasks, event->time, thread, pid), name);
+    return true;
+}
+
 static bool decode_thread(struct etl_decoder *decoder, const struct etl_event *event)
 {
     enum life_event life = etl_kind_of(event)->variant;
@@ -49,12 +75,20 @@ static bool decode_thread(struct etl_decoder *decoder, const struct etl_event *e
     if (c.overrun)
         return false;
 
+    if (tid == 0)
+        return true;
+
     struct tasks *tasks = &decoder->trace->tasks;
-    if (tid != 0) {
-        uint32_t thread = tasks_describe_thread(tasks, life, event->time, pid, tid);
-        tasks->threads.items[thread].kernel_only =
-            etl_is_kernel_address(start_address, event->pointer_size);
-    }
+    uint32_t number = tasks_describe_thread(tasks, life, event->time, pid, tid);
+    struct thread *thread = &tasks->threads.items[number];
+    thread->kernel_only = etl_is_kernel_address(start_address, event->pointer_size);
+    thread->start_address = thread->start_address ?: start_address;
+
+    // Windows 10 added the name without changing the version.
+    cursor_skip(&c, event->pointer_size + 8); // Environment block, service, priorities and flags.
+    struct bytes name = cursor_utf16(&c);
+    if (event->version >= 3 && !c.overrun)
+        name_thread(decoder, number, name);
     return true;
 }
 
@@ -68,6 +102,7 @@ static const struct etl_kind kinds[] = {
     {&etl_thread_provider, 2, 2, 4, decode_thread, .variant = LIFE_ENDS},
     {&etl_thread_provider, 3, 2, 4, decode_thread, .variant = LIFE_GOES_ON},
     {&etl_thread_provider, 4, 2, 4, decode_thread, .variant = LIFE_GOES_ON},
+    {&etl_thread_provider, 72, 2, 2, .decode = decode_thread_name},
 };
 
 ETL_FAMILY(etl_task_events, kinds);
