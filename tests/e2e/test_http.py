@@ -112,6 +112,22 @@ def test_fold_gives_the_stacks_of_translate(
 
 
 @both_encodings
+def test_the_kernel_frames_that_a_dpc_landed_on_are_dropped(url: str, post: Post) -> None:
+    kernel, driver = (0, 0x2010), (1, 0x10)
+    frames = ["[dpc]", kernel, driver, kernel, kernel, kernel]
+    request = {
+        "modules": [identity(KERNEL, kernel=True), identity(DRIVER, kernel=True)],
+        "stacks": [{"frames": [root, *frames]} for root in ("game.exe (100)", "Idle (0)")],
+    }
+
+    call = ";ntoskrnl.exe!syscall"
+    assert folded(post(url, "fold", request)) == {
+        f"game.exe (100);[dpc]{call * 3}": 1,
+        f"Idle (0);[dpc]{call};gpu.sys!?{call * 3}": 1,
+    }
+
+
+@both_encodings
 def test_kinds_of_frames(url: str, post: Post) -> None:
     stacks: list[list[Any]] = [
         [(0, 0x1100), (1, 0x1100), (0, 0x1100)],
