@@ -1,6 +1,8 @@
 #include "cli/module_batch.h"
 
+#include "index/identity.h"
 #include "trace/companions.h"
+#include "trace/perf/build_cache.h"
 
 void module_batch_deinit(struct module_batch *batch)
 {
@@ -12,6 +14,13 @@ static const char *copy_text(struct module_batch *batch, const struct stack_prof
                              uint32_t text)
 {
     return text ? arena_text(&batch->arena, pool_bytes(&profile->text, text)) : NULL;
+}
+
+static bool has_build_id(const struct symd_module *module)
+{
+    struct debug_id id;
+    return module->debug_file && module->debug_id &&
+           debug_id_parse(bytes_of(module->debug_id), &id) && id.kind == DEBUG_ID_ELF;
 }
 
 struct symd_module *module_batch_add(struct module_batch *batch,
@@ -32,7 +41,13 @@ struct symd_module *module_batch_add(struct module_batch *batch,
                         &companions);
     else if (module.code_file)
         companions_find_by_image(input, module.code_file, module.code_id, &companions);
-    struct symd_file *files = ARENA_ARRAY(&batch->arena, struct symd_file, companions.count);
+    AUTO_VECTOR perf_path_list copies = {0};
+    if (has_build_id(&module))
+        perf_find_build(&batch->arena, module.debug_file, module.debug_id, &copies);
+    struct symd_file *files =
+        ARENA_ARRAY(&batch->arena, struct symd_file, copies.count + companions.count);
+    VECTOR_FOR (path, &copies)
+        files[module.file_count++] = (struct symd_file){*path, NULL};
     VECTOR_FOR (companion, &companions)
         files[module.file_count++] = (struct symd_file){companion->path, companion->member};
     module.files = files;

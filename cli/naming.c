@@ -7,6 +7,8 @@
 #include "stacks/fold.h"
 
 #define NO_IDENTITY "the trace does not say which PDB it needs"
+#define NO_BUILD_ID                                                                                \
+    "the recording does not say which build it was, or where, and no file here is known to be it"
 
 static void sites_at(void *context, uint32_t module, size_t nth, stack_sites *sites)
 {
@@ -85,8 +87,10 @@ static struct module_outcome outcome_of(const struct stack_module *module,
     return outcome;
 }
 
-static struct module_outcome outcome_without_key(const char *name)
+static struct module_outcome outcome_without_key(const char *name, enum trace_format format)
 {
+    if (format == FORMAT_PERF_DATA)
+        return (struct module_outcome){SYMBOLS_NO_IDENTITY, NO_BUILD_ID, NULL};
     return (struct module_outcome){
         SYMBOLS_NO_IDENTITY,
         text_ends_with_any_case(bytes_of(name), ".ni.dll")
@@ -109,9 +113,10 @@ struct naming_result naming_fold(const struct naming_request *request, struct ar
         NEW_ARRAY(const struct symd_answer *, recorded->modules.count);
     for (uint32_t module = 1, nth = 0; module < recorded->modules.count; module++) {
         // Frames that came with their names need no symbols.
-        outcomes[module] = count_lookups(&lookups, module) > 0
-                               ? outcome_without_key(stack_module_name(recorded, module))
-                               : (struct module_outcome){SYMBOLS_FOUND, "", NULL};
+        outcomes[module] =
+            count_lookups(&lookups, module) > 0
+                ? outcome_without_key(stack_module_name(recorded, module), request->input->format)
+                : (struct module_outcome){SYMBOLS_FOUND, "", NULL};
         if (!is_asked_for(recorded, &lookups, module))
             continue;
         static const struct symd_symbols unasked = {

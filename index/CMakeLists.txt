@@ -11,6 +11,7 @@ symd_layer(index
     layout.c
     llvm_names.cpp
     outcome.c
+    placement.c
     processes.c
     spelling.c
     symbols.c

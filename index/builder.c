@@ -78,6 +78,11 @@ void index_builder_set_id(struct index_builder *builder, const struct debug_id *
     builder->id = *id;
 }
 
+void index_builder_set_code_layout(struct index_builder *builder, const struct code_layout *layout)
+{
+    builder->code = *layout;
+}
+
 void index_builder_set_symbol_file(struct index_builder *builder, struct bytes name)
 {
     name = text_base_name(name);

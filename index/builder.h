@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "index/demangle.h"
 #include "index/identity.h"
+#include "index/placement.h"
 #include "index/unit.h"
 
 struct index_builder;
@@ -19,6 +20,8 @@ struct index_builder *index_builder_create(void);
 void index_builder_destroy(struct index_builder **builder);
 
 void index_builder_set_id(struct index_builder *builder, const struct debug_id *id);
+
+void index_builder_set_code_layout(struct index_builder *builder, const struct code_layout *layout);
 
 /** Says that the input is an image whose own symbols are in a file of this name and the same id. */
 void index_builder_set_symbol_file(struct index_builder *builder, struct bytes name);

@@ -55,6 +55,7 @@ struct draft_memory {
 struct index_builder {
     struct debug_id id;
     char symbol_file[NAME_MAX + 1];
+    struct code_layout code;
     struct draft_memory memory;
     VECTOR(struct draft_unit) units;
     VECTOR(struct draft_piece) pieces; // By start, and the winner first.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "index/identity.h"
+#include "index/placement.h"
 
 #include <limits.h>
 
@@ -34,6 +35,7 @@ struct index_header {
     char id_text[72];
     char symbol_file[NAME_MAX + 1];
     struct index_extent sections[SECTION_COUNT];
+    struct code_layout code;
 };
 
 /** A run of addresses in one function. Spans do not overlap; what none holds has no name. */

@@ -78,6 +78,11 @@ const struct debug_id *index_debug_id(const struct index *index)
     return &index->id;
 }
 
+const struct code_layout *index_code_layout(const struct index *index)
+{
+    return &index->header.code;
+}
+
 enum symbol_quality index_quality(const struct index *index)
 {
     return index->header.quality;

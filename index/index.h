@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "index/identity.h"
 #include "index/outcome.h"
+#include "index/placement.h"
 
 /** Rises whenever the format or the answers change, so that older indexes are rebuilt. */
 #define INDEX_VERSION 6
@@ -21,6 +22,9 @@ const struct debug_id *index_debug_id(const struct index *index);
 
 /** Of an image, the name of the file that holds its full symbols; otherwise empty. */
 const char *index_symbol_file(const struct index *index);
+
+/** Zeroed unless it was made from an ELF file. */
+const struct code_layout *index_code_layout(const struct index *index);
 
 /** The quality of its best answers. */
 enum symbol_quality index_quality(const struct index *index);

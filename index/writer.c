@@ -107,6 +107,7 @@ static enum status make_header(const struct index_builder *builder,
         .base = layout->base,
         .bucket_shift = layout->bucket_shift,
         .id_kind = builder->id.kind,
+        .code = builder->code,
     };
     memcpy(header->symbol_file, builder->symbol_file, strlen(builder->symbol_file));
     memcpy(header->id_text, builder->id.text, strlen(builder->id.text));

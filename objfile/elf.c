@@ -68,7 +68,7 @@ enum status elf_summarise(struct bytes bytes, struct error *err, struct elf_summ
     SCOPED(elf_file_deinit) struct elf_file file;
     TRY(open_linked(bytes, err, &file));
     *summary = (struct elf_summary){id_of(&file, bytes), debug_file_name(&file),
-                                    dwarf_sections_are_in(&file)};
+                                    dwarf_sections_are_in(&file), elf_file_code_layout(&file)};
     return STATUS_OK;
 }
 
@@ -95,6 +95,10 @@ enum status elf_read(struct bytes bytes, const char *path, struct index_builder 
 
     SCOPED(elf_symbols_deinit) struct elf_symbols symbols = {0};
     TRY(elf_symbols_read(&file, err, &symbols));
+    struct code_layout code = elf_file_code_layout(&file);
+    code.kernel_text = symbols.kernel_text;
+    code.kernel_stext = symbols.kernel_stext;
+    index_builder_set_code_layout(builder, &code);
     if (dwarf_sections_are_in(&file))
         TRY(read_dwarf(&file, path, &symbols, builder, err));
     else

@@ -13,6 +13,7 @@ struct elf_summary {
     struct debug_id id;
     struct bytes debug_file; // The name that its debug file goes by. It borrows the file's bytes.
     bool has_dwarf;
+    struct code_layout code;
 };
 
 MUST_USE enum status elf_summarise(struct bytes bytes, struct error *err,

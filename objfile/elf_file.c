@@ -103,6 +103,24 @@ const char *elf_file_soname(const struct elf_file *file)
     return NULL;
 }
 
+struct code_layout elf_file_code_layout(const struct elf_file *file)
+{
+    struct code_layout layout = {.has_offsets = true};
+    VECTOR_FOR (section, &file->code)
+        layout.has_offsets &= section->sh_type != SHT_NOBITS;
+    GElf_Phdr segment;
+    for (int i = 0, loads = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        loads += segment.p_type == PT_LOAD;
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
+            continue;
+        layout.starts_with_code |= loads == 1;
+        if (layout.segment_count++ < MOST_CODE_SEGMENTS)
+            layout.segments[layout.segment_count - 1] = (struct code_segment){
+                segment.p_vaddr, segment.p_memsz, segment.p_offset, segment.p_align};
+    }
+    return layout;
+}
+
 bool elf_file_has_code_at(const struct elf_file *file, uint64_t address)
 {
     VECTOR_FOR (section, &file->code) {

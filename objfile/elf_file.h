@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/vector.h"
 #include "index/identity.h"
+#include "index/placement.h"
 
 #include <gelf.h>
 
@@ -34,6 +35,9 @@ struct bytes elf_file_build_id(const struct elf_file *file);
 
 /** The name that a library gives itself, or NULL. */
 const char *elf_file_soname(const struct elf_file *file);
+
+/** Without the kernel's symbols. */
+struct code_layout elf_file_code_layout(const struct elf_file *file);
 
 /** Linkers move the records of code that they dropped to 0 or outside the executable sections. */
 bool elf_file_has_code_at(const struct elf_file *file, uint64_t address);

@@ -6,7 +6,7 @@ static const char *const clone_suffixes[] = {
     ".lto_priv.", ".part.",      ".__uniq.", ".specialized.",
 };
 
-static struct bytes bare_name(const char *name)
+struct bytes elf_symbols_bare_name(const char *name)
 {
     struct bytes bare = {(const uint8_t *)name, strcspn(name, "@")};
     for (size_t at = 1; at < bare.size; at++) {
@@ -23,6 +23,14 @@ static struct bytes bare_name(const char *name)
     return bare;
 }
 
+static void note_label(const char *name, uint64_t address, struct elf_symbols *symbols)
+{
+    if (strcmp(name, "_text") == 0)
+        symbols->kernel_text = address;
+    else if (strcmp(name, "_stext") == 0)
+        symbols->kernel_stext = address;
+}
+
 static enum status read_table(const struct elf_file *file, const struct elf_section *table,
                               struct error *err, struct elf_symbols *symbols)
 {
@@ -32,6 +40,9 @@ static enum status read_table(const struct elf_file *file, const struct elf_sect
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
         unsigned type = GELF_ST_TYPE(entry.st_info);
+        if (entry.st_size == 0 && GELF_ST_BIND(entry.st_info) == STB_GLOBAL)
+            note_label(elf_strptr(file->elf, table->header.sh_link, entry.st_name) ?: "",
+                       entry.st_value, symbols);
         if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF ||
             entry.st_size == 0 || entry.st_size > UINT32_MAX)
             continue;
@@ -41,7 +52,7 @@ static enum status read_table(const struct elf_file *file, const struct elf_sect
         // On 32-bit ARM the lowest bit marks Thumb code.
         uint64_t address = entry.st_value & ~(uint64_t)(file->header.e_machine == EM_ARM ? 1 : 0);
         VECTOR_PUSH(symbols, (struct index_symbol){address, address, (uint32_t)entry.st_size,
-                                                   bare_name(name)});
+                                                   elf_symbols_bare_name(name)});
     }
     return STATUS_OK;
 }

@@ -25,7 +25,7 @@ bool report_lacks_events(const struct report *report)
 {
     const struct trace_facts *facts = &report->trace->facts;
     return lost_events(facts) || facts->damaged_buffers > 0 || facts->missing_buffers > 0 ||
-           facts->damaged_events > 0 || facts->unknown_events > 0 ||
+           facts->damaged_events > 0 || facts->unknown_events > 0 || facts->is_incomplete ||
            report->input->skipped.count > 0;
 }
 
@@ -149,6 +149,8 @@ void caveats_collect(const struct report *report, struct caveats *caveats)
 {
     VECTOR_FOR (reason, &report->input->skipped)
         ADD(caveats, "%s, and was left out.", *reason);
+    VECTOR_FOR (note, &report->trace->notes)
+        ADD(caveats, "%s", pool_text(&report->trace->text, *note));
     add_damage(&report->trace->facts, caveats);
     add_sample_caveats(report, caveats);
     add_switch_caveats(report->trace, caveats);

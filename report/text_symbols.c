@@ -5,6 +5,22 @@
 #define MODULES_IN_FULL 10
 #define NAMES_PER_STATUS 8
 
+// NULL where the advice is the same as for Windows.
+static const char *linux_advice(enum symbol_status status)
+{
+    static const char *const sentences[SYMBOL_STATUS_COUNT] = {
+        [SYMBOLS_NOT_FOUND] = "Install the module's debug package, set DEBUGINFOD_URLS, or unpack "
+                              "in ~/.debug what 'perf archive' packs on the recording machine.",
+        [SYMBOLS_MALFORMED] = "Replace the damaged file at its source, then use --refresh.",
+        [SYMBOLS_MISMATCHED] = "The file has been rebuilt since. Give 'symd add' the very build "
+                               "that was recorded, or its debug file.",
+        [SYMBOLS_UNSUPPORTED] = "Run 'perf script' on the recording machine, and translate that.",
+        [SYMBOLS_NO_IDENTITY] = "Record with 'perf record --buildid-mmap'. For the kernel, record "
+                                "as a user who can see the addresses in /proc/kallsyms.",
+    };
+    return sentences[status];
+}
+
 static const char *advice(const struct report *report, enum symbol_status status)
 {
     static const char *const sentences[SYMBOL_STATUS_COUNT] = {
@@ -26,6 +42,8 @@ static const char *advice(const struct report *report, enum symbol_status status
     };
     if (status == SYMBOLS_NOT_FOUND && report->offline)
         return "Run the command once without --offline, where the servers can be reached.";
+    if (report->trace->facts.platform == PLATFORM_LINUX && linux_advice(status))
+        return linux_advice(status);
     if (status == SYMBOLS_NOT_FOUND && !report->has_symbol_path)
         return "No symbol path is set. Set _NT_SYMBOL_PATH, or give --symbol-path; for Windows "
                "itself use srv*https://msdl.microsoft.com/download/symbols";

@@ -69,6 +69,26 @@ static void describe_unfinished(const struct resolver *resolver,
     answers->symbols.bytes_expected = progress->bytes_expected;
 }
 
+static void answer_from(const struct search_outcome *outcome, const struct wire_module *module,
+                        struct answers *answers)
+{
+    const struct index *index = cached_index_reader(outcome->index);
+    uint64_t bias = 0;
+    if (module->address_count > 0 && placement_is(module->code_id) &&
+        !placement_find_bias(module->code_id, index_code_layout(index), &bias)) {
+        answers_init_empty(answers, SYMBOLS_UNSUPPORTED,
+                           "its symbol file does not show which addresses the mapped part has; "
+                           "the binary itself is needed, at its recorded path or in ~/.debug");
+        return;
+    }
+    AUTO_FREE uint64_t *moved = bias ? NEW_ARRAY(uint64_t, module->address_count) : NULL;
+    for (size_t i = 0; moved && i < module->address_count; i++)
+        moved[i] = module->addresses[i] + bias;
+    answers_init(answers, index, moved ?: module->addresses, module->address_count,
+                 outcome->detail);
+    answers->symbols.shortfall = outcome->shortfall;
+}
+
 void inquiry_answer(const struct inquiry *inquiry, size_t nth, struct answers *answers)
 {
     struct resolver *resolver = inquiry->desk->resolver;
@@ -79,9 +99,7 @@ void inquiry_answer(const struct inquiry *inquiry, size_t nth, struct answers *a
     if (!outcome) {
         describe_unfinished(resolver, &progress, answers);
     } else if (outcome->status == SYMBOLS_FOUND) {
-        answers_init(answers, cached_index_reader(outcome->index), module->addresses,
-                     module->address_count, outcome->detail);
-        answers->symbols.shortfall = outcome->shortfall;
+        answer_from(outcome, module, answers);
     } else {
         answers_init_empty(answers, outcome->status, outcome->detail);
     }

@@ -105,6 +105,18 @@ static bool follow_image(struct search *search, const struct index *image)
     return start_walk(search, &search->module, 0);
 }
 
+// A debug file's name need not be the module's, so only the stripped file can lead to it.
+static void follow_debug_link(struct search *search, const struct index *image)
+{
+    struct module_key linked = search->module;
+    if (linked.id.kind != DEBUG_ID_ELF || search->next_step > search->given_count ||
+        *search->candidate.member || !module_key_set_name(&linked, index_symbol_file(image)))
+        return;
+    lead_list leads = {0};
+    leads_near_image(search->candidate.file->path, &linked, &leads);
+    search_add_leads(search, &leads);
+}
+
 // This and the next two take the finding's index over.
 static bool take_image(struct search *search, const struct finding *finding)
 {
@@ -117,6 +129,8 @@ static bool take_image(struct search *search, const struct finding *finding)
         cached_index_release(&index);
         return end_walk(search);
     }
+    if (knows_symbols && search->candidate.kind == CANDIDATE_NAMED)
+        follow_debug_link(search, image);
     // Copies of one ELF file differ in how much was stripped from them.
     if (knows_symbols && search->fallback.index &&
         cached_index_size(index) < cached_index_size(search->fallback.index))

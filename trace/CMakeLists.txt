@@ -50,5 +50,18 @@ symd_layer(trace
     etl/switch_events.c
     etl/task_events.c
     etl/xpress.c
-  USES stacks index
-  PACKAGES libzip libisal)
+    perf/binaries.c
+    perf/build_cache.c
+    perf/chains.c
+    perf/decoder.c
+    perf/events.c
+    perf/header.c
+    perf/jit_map.c
+    perf/kallsyms.c
+    perf/kernel.c
+    perf/machine.c
+    perf/order.c
+    perf/reader.c
+    perf/stream.c
+  USES stacks objfile
+  PACKAGES libzip libisal libzstd libelf)

@@ -65,7 +65,7 @@ uint32_t analysis_code_at(struct analysis *analysis, uint32_t space, uint64_t ad
     struct stack_frame frame = {
         .kind = FRAME_ADDRESS,
         .module = image ? trace_image_module(analysis->trace, image, profile) : 0,
-        .number = address - images->all.items[image].base,
+        .number = address - images->all.items[image].base + images->all.items[image].origin,
         .is_kernel = space == KERNEL_SPACE,
     };
     return stack_profile_keep(

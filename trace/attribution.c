@@ -48,10 +48,11 @@ static struct thread_view *view_threads(const struct trace *trace)
     for (uint32_t i = 1; i < trace->tasks.threads.count; i++) {
         const struct thread *thread = &trace->tasks.threads.items[i];
         uint32_t pid = trace->tasks.processes.items[thread->process].pid;
+        bool is_system = pid == SYSTEM_PID && trace->facts.platform == PLATFORM_WINDOWS;
         views[i] = (struct thread_view){
             .process = thread->process,
             .is_idle = pid == 0,
-            .has_user_stack = pid != 0 && pid != SYSTEM_PID && !thread->kernel_only,
+            .has_user_stack = pid != 0 && !is_system && !thread->kernel_only,
         };
     }
     return views;
@@ -64,11 +65,12 @@ static uint32_t mark(struct attribution *job, uint32_t stack, enum stack_marker 
 
 // The marker that says what is wrong with the outer end of a stack, or MARKER_COUNT.
 static enum stack_marker outer_flaw(struct attribution *job, const struct thread_view *thread,
-                                    struct sample_stack halves)
+                                    const struct sample_key *key)
 {
+    struct sample_stack halves = key->halves;
     if (halves.kernel == 0 && halves.user == 0)
         return MARKER_NO_STACK;
-    if (stack_mapper_is_truncated(job->mapper, halves))
+    if ((key->flags & SAMPLE_IS_TRUNCATED) || stack_mapper_is_truncated(job->mapper, halves))
         return MARKER_TRUNCATED;
     return halves.user == 0 && thread->has_user_stack ? MARKER_NO_USER_HALF : MARKER_COUNT;
 }
@@ -86,7 +88,7 @@ static struct tally open_tally(struct attribution *job, struct sample_key key,
         thread->root ?: analysis_process_stack(job->analysis, thread->process);
     if (is_in_interrupt(&key))
         stack = mark(job, stack, key.flags & SAMPLE_IN_ISR ? MARKER_ISR : MARKER_DPC);
-    enum stack_marker flaw = outer_flaw(job, thread, key.halves);
+    enum stack_marker flaw = outer_flaw(job, thread, &key);
     if (flaw != MARKER_COUNT)
         stack = mark(job, stack, flaw);
 

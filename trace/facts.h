@@ -33,6 +33,9 @@ struct trace_facts {
     struct sampled_event event;                             // The one that is reported.
     struct sampled_event other_events[MOST_SAMPLED_EVENTS]; // Left out; unused ones are zeroed.
 
+    bool needs_unwinding; // The stacks are in a form that only perf can read.
+    bool is_incomplete;   // One of the trace's notes tells of damage.
+
     // Lost while recording. A log that was never closed has only marks on its buffers.
     uint64_t events_lost, buffers_lost;
     bool has_loss_marks;

@@ -136,6 +136,40 @@ uint32_t images_split(struct images *images, uint32_t space_number, uint32_t num
     return add_image(images, space, image, image.last_seen);
 }
 
+static void keep_part(struct images *images, struct address_space *space, struct image image,
+                      uint64_t start, uint64_t end, int64_t time)
+{
+    if (start >= end || space->mapped.count == MOST_IMAGES_IN_A_SPACE)
+        return;
+    image.origin += start - image.base;
+    image.base = start;
+    image.size = end - start;
+    add_image(images, space, image, time);
+}
+
+void images_unmap(struct images *images, int64_t time, uint32_t space_number, uint64_t base,
+                  uint64_t size)
+{
+    struct address_space *space = space_of(images, space_number);
+    const struct image range = {.base = base, .size = size};
+    for (size_t place; base + size > base && (place = find_overlap(space, &range)) != SIZE_MAX;) {
+        struct image old = images->all.items[space->mapped.items[place].image];
+        unload(images, space, place, time);
+        keep_part(images, space, old, old.base, base, time);
+        keep_part(images, space, old, base + size, old.base + old.size, time);
+    }
+}
+
+void images_inherit(struct images *images, int64_t time, uint32_t parent, uint32_t child)
+{
+    space_of(images, MAX(parent, child));
+    struct address_space *from = space_of(images, parent), *to = space_of(images, child);
+    if (to->mapped.count > 0)
+        return;
+    VECTOR_FOR (mapping, &from->mapped)
+        add_image(images, to, images->all.items[mapping->image], time);
+}
+
 static int by_time(const void *left_item, const void *right_item)
 {
     const struct image_change *left = left_item, *right = right_item;

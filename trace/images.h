@@ -21,6 +21,11 @@ struct image {
     uint32_t debug_file;
     uint32_t debug_key; // The bytes of the PDB's GUID and age.
     uint32_t checksum, link_time;
+
+    // On Linux an image is a part of a file.
+    uint64_t origin;              // The module's own address for `base`.
+    uint32_t build_id, placement; // As text.
+    uint32_t mapping;             // The reader's number for the record that it came from.
 };
 
 struct image_change {
@@ -59,6 +64,13 @@ uint32_t images_describe(struct images *images, enum life_event event, int64_t t
  * Which of them ran in between is not known. Returns the new build, which has no identity yet.
  */
 uint32_t images_split(struct images *images, uint32_t space, uint32_t number);
+
+/** Clears a range as mmap() does, leaving what lies on either side of it. */
+void images_unmap(struct images *images, int64_t time, uint32_t space, uint64_t base,
+                  uint64_t size);
+
+/** Loads in a new process all that its parent has. */
+void images_inherit(struct images *images, int64_t time, uint32_t parent, uint32_t child);
 
 /** Ends the first pass. */
 void images_start_replay(struct images *images);

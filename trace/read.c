@@ -1,6 +1,7 @@
 #include "trace/read.h"
 
 #include "trace/etl/reader.h"
+#include "trace/perf/reader.h"
 
 enum status trace_read(const struct trace_input *input, const struct trace_observer *observer,
                        struct error *err, struct trace *trace)
@@ -8,7 +9,7 @@ enum status trace_read(const struct trace_input *input, const struct trace_obser
     switch (input->format) {
     case FORMAT_PERF_DATA:
         trace->facts.platform = PLATFORM_LINUX;
-        return FAIL(err, STATUS_UNSUPPORTED, "symd does not read perf.data");
+        return perf_read(input, observer, err, trace);
 
     default:
         trace->facts.platform = PLATFORM_WINDOWS;

@@ -115,7 +115,7 @@ static uint64_t address_at(struct recorded_frames frames, size_t offset)
     return frames.pointer_size == 4 ? load_u32(pointer) : load_u64(pointer);
 }
 
-static uint32_t intern_fragment(struct samples *samples, struct recorded_frames frames)
+uint32_t samples_intern(struct samples *samples, struct recorded_frames frames)
 {
     XXH128_hash_t hash = XXH3_128bits(frames.bytes.data, frames.bytes.size);
     struct recent_fragment seen = {hash.low64 + frames.pointer_size, (uint32_t)hash.high64, 0};
@@ -134,7 +134,7 @@ void samples_define_key(struct samples *samples, uint64_t key, struct recorded_f
     if (stack_keys_is_open(&samples->keys, key))
         stack_keys_define(&samples->keys, key,
                           (struct key_evidence){address_at(frames, 0), frames.is_kernel},
-                          intern_fragment(samples, frames));
+                          samples_intern(samples, frames));
 }
 
 // `sample` is one that the half serves. If it was taken in that half, it knows the innermost frame.
@@ -142,7 +142,7 @@ static uint32_t store_half(struct samples *samples, const struct stack_half *hal
                            const struct sample *sample)
 {
     if (half->frames.bytes.size > 0)
-        return intern_fragment(samples, half->frames);
+        return samples_intern(samples, half->frames);
     bool is_inner = half->frames.is_kernel == !!(sample->flags & SAMPLE_IN_KERNEL);
     struct key_evidence evidence = {is_inner ? sample->address : 0, half->frames.is_kernel};
     return HALF_IS_SLOT | stack_keys_use(&samples->keys, half->key, evidence);

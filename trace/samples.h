@@ -21,7 +21,8 @@ enum sample_flag {
     SAMPLE_IN_KERNEL = 1,
     SAMPLE_IN_DPC = 2,
     SAMPLE_IN_ISR = 4,
-    SAMPLE_IS_CLAIM = 8, // The row is no sample, and has no address.
+    SAMPLE_IS_CLAIM = 8,      // The row is no sample, and has no address.
+    SAMPLE_IS_TRUNCATED = 16, // The reader knows that the outer frames are missing.
 };
 
 struct sample {
@@ -84,6 +85,9 @@ void samples_deinit(struct samples *samples);
 MUST_USE enum status samples_check(const struct samples *samples, struct error *err);
 
 void samples_add(struct samples *samples, struct sample sample);
+
+/** For a sample that comes with its stack: the value of one of its halves. There must be frames. */
+uint32_t samples_intern(struct samples *samples, struct recorded_frames frames);
 
 /** Each replaces the last such claim. The second is for events that do not name their thread. */
 void samples_claim_for_thread(struct samples *samples, uint32_t thread, struct stack_claim claim);

@@ -137,7 +137,7 @@ static struct stack_frame frame_at(struct stack_mapper *mapper, uint64_t address
     struct stack_frame frame = {
         .kind = FRAME_ADDRESS,
         .module = mapper->module_of_image[image],
-        .number = address - images->all.items[image].base,
+        .number = address - images->all.items[image].base + images->all.items[image].origin,
         .is_kernel = is_kernel,
         .is_return_address = is_return_address,
     };
@@ -216,7 +216,8 @@ static bool is_thread_start(struct stack_mapper *mapper, uint64_t address)
 
 bool stack_mapper_is_truncated(struct stack_mapper *mapper, struct sample_stack halves)
 {
-    if (mapper->depths[halves.kernel] + mapper->depths[halves.user] < DEEPEST_RECORDED_STACK)
+    if (mapper->trace->facts.platform != PLATFORM_WINDOWS ||
+        mapper->depths[halves.kernel] + mapper->depths[halves.user] < DEEPEST_RECORDED_STACK)
         return false;
     uint32_t outermost = halves.user;
     while (mapper->fragments[outermost].parent != 0)

@@ -24,5 +24,5 @@ uint32_t stack_mapper_add_half(struct stack_mapper *mapper, uint32_t stack, uint
 uint32_t stack_mapper_add_sampled(struct stack_mapper *mapper, uint32_t stack, uint32_t half,
                                   uint64_t address, bool is_kernel);
 
-/** Whether the recorder ran out of room before it reached the start of the thread. */
+/** Whether Windows ran out of room before it reached the start of the thread. */
 bool stack_mapper_is_truncated(struct stack_mapper *mapper, struct sample_stack halves);

@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "index/identity.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 void trace_init(struct trace *trace)
 {
     *trace = (struct trace){.wanted = ALL_DATA};
@@ -18,6 +21,7 @@ void trace_init(struct trace *trace)
 void trace_deinit(struct trace *trace)
 {
     pool_deinit(&trace->text);
+    VECTOR_FREE(&trace->notes);
     tasks_deinit(&trace->tasks);
     images_deinit(&trace->images);
     interrupts_deinit(&trace->interrupts);
@@ -35,6 +39,18 @@ enum status trace_check(const struct trace *trace, struct error *err)
     TRY(samples_check(&trace->samples, err));
     TRY(switches_check(&trace->switches, err));
     return STATUS_OK;
+}
+
+void trace_add_note(struct trace *trace, const char *format, ...)
+{
+    char sentence[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof(sentence), format, arguments);
+    va_end(arguments);
+    SCOPED(buffer_deinit) struct buffer clean = {0};
+    text_add_clean(&clean, bytes_of(sentence));
+    VECTOR_PUSH(&trace->notes, pool_intern(&trace->text, buffer_bytes(&clean)));
 }
 
 struct bytes trace_process_name(const struct trace *trace, const struct process *process)
@@ -71,6 +87,12 @@ uint32_t trace_image_module(const struct trace *trace, uint32_t number,
         module.debug_id = stack_profile_text(profile, bytes_of(id.text));
         module.debug_file =
             stack_profile_text(profile, pool_bytes(&trace->text, image->debug_file));
+    }
+    if (image->build_id != 0) {
+        const struct pool *text = &trace->text;
+        module.debug_file = stack_profile_text(profile, pool_bytes(text, image->debug_file));
+        module.debug_id = stack_profile_text(profile, pool_bytes(text, image->build_id));
+        module.code_id = stack_profile_text(profile, pool_bytes(text, image->placement));
     }
     if (image->link_time != 0 || (image->checksum != 0 && module.debug_id == 0)) {
         struct code_id id = image->link_time != 0

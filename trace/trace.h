@@ -15,7 +15,8 @@
 struct trace {
     trace_data_set wanted; // Readers may skip the rest. At first it is all.
     struct trace_facts facts;
-    struct pool text; // As recorded, so not yet fit to show.
+    struct pool text;       // As recorded, so not yet fit to show.
+    VECTOR(uint32_t) notes; // The reader's sentences for the report, in `text` and fit to show.
     struct tasks tasks;
     struct images images;
     struct interrupts interrupts;
@@ -30,6 +31,8 @@ void trace_deinit(struct trace *trace);
 
 /** Fails if a scratch file did, or a table is past its limit. */
 MUST_USE enum status trace_check(const struct trace *trace, struct error *err);
+
+PRINTF_LIKE(2, 3) void trace_add_note(struct trace *trace, const char *format, ...);
 
 /** Empty if it is not known. */
 struct bytes trace_process_name(const struct trace *trace, const struct process *process);

@@ -165,7 +165,7 @@ static enum status read_trace(struct reading *reading, struct input *input, bool
                               struct error *err)
 {
     struct trace_file *file = &input->file;
-    if (!is_zip && input->has_path)
+    if (etl_log_recognise(input->contents) && input->has_path)
         return trace_logs_add(&reading->logs, file, err);
     SCOPED(trace_input_deinit) struct trace_input capture = {0};
     TRY(is_zip ? trace_archive_read(&capture, input->has_path ? file->name : "/dev/stdin",
@@ -191,7 +191,7 @@ static enum status read_input(struct reading *reading, struct input *input, stru
     TRY(file_map(input->file.fd, err, &input->contents));
     struct bytes contents = input->contents;
     bool is_zip = bytes_start_with(contents, bytes_of("PK\3\4"));
-    if (is_zip || etl_log_recognise(contents))
+    if (is_zip || etl_log_recognise(contents) || trace_format_of(contents) == FORMAT_PERF_DATA)
         return read_trace(reading, input, is_zip, err);
 
     enum status status;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cache/key.h"
+#include "index/placement.h"
 
 #define STORED_BUILD_ID_DIGITS 40
 #define PADDING "00000000"
@@ -112,7 +113,8 @@ size_t manifest_write(const struct wants *wants, struct buffer *out)
     VECTOR_FOR (module, &wants->modules) {
         if (is_new(&written, module->debug_file, module->debug_id))
             add_symbol_file(out, module->debug_file, module->debug_id);
-        bool has_image_key = *module->code_id && !code_id_is_checksum(module->code_id);
+        bool has_image_key = *module->code_id && !code_id_is_checksum(module->code_id) &&
+                             !placement_is(module->code_id);
         if (has_image_key && is_new(&written, module->code_file, module->code_id))
             buffer_printf(out, "%s,%s,2\n", module->code_file, module->code_id);
         left_out += !*module->debug_id && !has_image_key;
