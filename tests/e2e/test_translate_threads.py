@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from pytest import approx
 
 from support.etl import Module, Phase, Session, Thread, Trace
 from support.etl.headers import KernelEvent
@@ -303,7 +302,7 @@ def test_a_saturated_thread_is_a_finding(report, game, tmp_path, with_switches):
         game.main.sample(game.exe + 0x1010, count=24)
 
     (finding,) = saturations(report(game.trace, "--symbol-path", tmp_path))
-    assert (finding["from_ms"], finding["to_ms"]) == approx((1000, 2496), abs=1)
+    assert (finding["from_ms"], finding["to_ms"]) == pytest.approx((1000, 2496), abs=1)
     assert "thread 7 of game.exe (100)" in finding["text"]
     assert "75.0% of its samples then are in game.exe!spin" in finding["text"]
 
@@ -324,7 +323,7 @@ def test_running_time_agrees_with_another_reader(symd, corpus):
     by_pid: Counter[str] = Counter()
     for row in result["threads"]:
         by_pid[str(row["pid"])] += row["running_ms"]
-    assert dict(by_pid) == approx(expected["running_ms_by_pid"], rel=0.01, abs=0.001)
+    assert dict(by_pid) == pytest.approx(expected["running_ms_by_pid"], rel=0.01, abs=0.001)
     assert result["scheduling"]["complete"]
 
 
@@ -343,5 +342,5 @@ def test_a_cut_down_trace_runs_as_long_as_its_samples_say(symd, corpus):
     result = real(symd, corpus, "etw")
     assert result["scheduling"]["holes"] > 0
     total = sum(row["running_ms"] for row in result["threads"] if row["tid"])
-    assert total == approx(result["cpu"]["samples"] * result["cpu"]["interval_ms"], rel=0.1)
+    assert total == pytest.approx(result["cpu"]["samples"] * result["cpu"]["interval_ms"], rel=0.1)
     assert ".NET TP Worker" in {row["name"] for row in result["threads"]}
