@@ -25,4 +25,8 @@ symd_layer(report
     text_symbols.c
     text_threads.c
     threads.c
+    text_waits.c
+    wait_findings.c
+    wait_tables.c
+    waits.c
   USES trace)

@@ -120,6 +120,21 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
             page_things(trace->samples.duplicates, "sample").text);
 }
 
+static void add_wait_caveats(const struct report *report, struct caveats *caveats)
+{
+    const struct waits *waits = &report->analyses->waits;
+    if (report->trace->switches.rows.count == 0)
+        ADD(caveats, "No context switches recorded. To see waits, record with 'wpr -start CPU' or "
+                     "'xperf -on PROC_THREAD+LOADER+CSWITCH+DISPATCHER -stackwalk "
+                     "CSwitch+ReadyThread'.");
+    else if (!waits->has_wakes)
+        ADD(caveats, "The trace has no wake events, so each wait includes the time ready after it, "
+                     "and [ready] follows preemptions only.");
+    if (waits->lost > 0)
+        ADD(caveats, "Left out, since context switches are missing: %s.",
+            page_things(waits->lost, "wait").text);
+}
+
 static void add_passed_over(const struct report *report, struct caveats *caveats)
 {
     size_t count = 0;
@@ -152,7 +167,10 @@ void caveats_collect(const struct report *report, struct caveats *caveats)
     VECTOR_FOR (note, &report->trace->notes)
         ADD(caveats, "%s", pool_text(&report->trace->text, *note));
     add_damage(&report->trace->facts, caveats);
-    add_sample_caveats(report, caveats);
+    if (report->view == VIEW_WAIT)
+        add_wait_caveats(report, caveats);
+    if (report->view == VIEW_CPU || report->outline->rows)
+        add_sample_caveats(report, caveats);
     add_switch_caveats(report->trace, caveats);
     for (const char *const *note = report->source_notes; note && *note; note++)
         ADD(caveats, "%s", *note);

@@ -8,7 +8,7 @@ const struct report_section *const report_sections[] = {
 
     &report_threads_section,
 
-    // WAITS
+    &report_waits_section,
 
     &report_interrupts_section,
 

@@ -28,4 +28,5 @@ extern const struct report_section report_cpu_section;
 
 extern const struct report_section report_interrupts_section;
 extern const struct report_section report_threads_section;
+extern const struct report_section report_waits_section;
 extern const struct report_section report_managed_section;

@@ -32,6 +32,11 @@ symd_layer(trace
     tasks.c
     threads.c
     trace.c
+    wait_reasons.c
+    wait_totals.c
+    wait_verdicts.c
+    waits.c
+    wakes.c
     etl/batch.c
     etl/directory.c
     etl/event.c
@@ -49,6 +54,7 @@ symd_layer(trace
     etl/sample_events.c
     etl/switch_events.c
     etl/task_events.c
+    etl/wake_events.c
     etl/xpress.c
     perf/binaries.c
     perf/build_cache.c

@@ -31,6 +31,18 @@ static bool needs(const struct analyses_request *request, enum trace_view view)
     return !request->only_stacks || request->view == view;
 }
 
+static enum status run_waits(struct analyses *analyses, const struct analyses_request *request,
+                             struct error *err)
+{
+    TRY(waits_find(&analyses->waits, &analyses->common, err));
+    wait_totals_run(&analyses->wait_totals, &analyses->waits, &analyses->common);
+    if (request->view == VIEW_WAIT)
+        wait_totals_weigh(&analyses->wait_totals, &analyses->common);
+    if (!request->only_stacks)
+        wait_totals_judge(&analyses->wait_totals, &analyses->waits, &analyses->common);
+    return spill_check(&analyses->waits.rows, err);
+}
+
 enum status analyses_run(struct analyses *analyses, const struct analyses_request *request,
                          const struct trace_observer *observer, struct error *err)
 {
@@ -44,6 +56,8 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
         io_analysis_run(common, !request->only_stacks, request->view == VIEW_DISK, &analyses->io);
     if (!request->only_stacks)
         interrupt_times_run(common, &analyses->interrupts);
+    if (needs(request, VIEW_WAIT))
+        TRY(run_waits(analyses, request, err));
     TRY(spill_check(&common->row_stacks, err));
     return trace_check(&analyses->trace, err);
 }
@@ -54,16 +68,17 @@ void analyses_deinit(struct analyses *analyses)
     thread_facts_deinit(&analyses->threads);
     analysis_deinit(&analyses->common);
     io_facts_deinit(&analyses->io);
+    waits_deinit(&analyses->waits);
+    wait_totals_deinit(&analyses->wait_totals);
     if (analyses->trace.wanted != 0)
         trace_deinit(&analyses->trace);
 }
 
 const stack_weights *analyses_view(const struct analyses *analyses, enum trace_view view)
 {
-    static const stack_weights none;
     switch (view) {
     case VIEW_WAIT:
-        return &none;
+        return &analyses->wait_totals.weights;
 
     case VIEW_DISK:
         return &analyses->io.weights;

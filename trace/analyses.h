@@ -6,6 +6,7 @@
 #include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
 #include "trace/threads.h"
+#include "trace/wait_totals.h"
 
 /** Which stacks an output of stacks shows. */
 enum trace_view {
@@ -29,6 +30,8 @@ struct analyses {
     struct thread_facts threads;
     struct io_facts io;
     struct interrupt_times interrupts;
+    struct waits waits;
+    struct wait_totals wait_totals;
 };
 
 /** It borrows the request and the observer. */

@@ -16,6 +16,7 @@ void trace_init(struct trace *trace)
     methods_init(&trace->methods);
     samples_init(&trace->samples);
     switches_init(&trace->switches);
+    wakes_init(&trace->wakes);
 }
 
 void trace_deinit(struct trace *trace)
@@ -29,6 +30,7 @@ void trace_deinit(struct trace *trace)
     methods_deinit(&trace->methods);
     samples_deinit(&trace->samples);
     switches_deinit(&trace->switches);
+    wakes_deinit(&trace->wakes);
 }
 
 enum status trace_check(const struct trace *trace, struct error *err)
@@ -38,6 +40,7 @@ enum status trace_check(const struct trace *trace, struct error *err)
     TRY(spill_check(&trace->interrupts.framework_calls, err));
     TRY(samples_check(&trace->samples, err));
     TRY(switches_check(&trace->switches, err));
+    TRY(spill_check(&trace->wakes.rows, err));
     return STATUS_OK;
 }
 

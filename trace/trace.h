@@ -11,6 +11,7 @@
 #include "trace/samples.h"
 #include "trace/switches.h"
 #include "trace/tasks.h"
+#include "trace/wakes.h"
 
 struct trace {
     trace_data_set wanted; // Readers may skip the rest. At first it is all.
@@ -24,6 +25,7 @@ struct trace {
     struct methods methods;
     struct samples samples;
     struct switches switches;
+    struct wakes wakes;
 };
 
 void trace_init(struct trace *trace);

@@ -93,3 +93,4 @@ extern const struct etl_family etl_io_events;
 extern const struct etl_family etl_sample_events;
 extern const struct etl_family etl_switch_events;
 extern const struct etl_family etl_task_events;
+extern const struct etl_family etl_wake_events;

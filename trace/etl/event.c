@@ -25,6 +25,7 @@ static const struct etl_family *const families[] = {
     &etl_sample_events,
     &etl_switch_events,
     &etl_task_events,
+    &etl_wake_events,
 };
 
 // Number 0 is none, of providers and of kinds.
