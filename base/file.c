@@ -68,6 +68,15 @@ static enum status write_all(int fd, struct bytes data, off_t offset, struct err
     return STATUS_OK;
 }
 
+enum status file_read_some(int fd, void *to, size_t size, struct error *err, size_t *got)
+{
+    ssize_t result = TEMP_FAILURE_RETRY(read(fd, to, size));
+    if (result < 0)
+        return FAIL(err, STATUS_SYSTEM, "cannot read: %m");
+    *got = (size_t)result;
+    return STATUS_OK;
+}
+
 enum status file_write_at(int fd, struct bytes data, uint64_t offset, struct error *err)
 {
     return write_all(fd, data, (off_t)offset, err);

@@ -18,6 +18,10 @@ MUST_USE enum status file_open_regular(const char *path, struct error *err, int 
 /** Reads exactly `size` bytes. A file that ends early is STATUS_MALFORMED. */
 MUST_USE enum status file_read_at(int fd, void *to, size_t size, uint64_t offset,
                                   struct error *err);
+
+/** Waits for up to `size` bytes from a pipe. None is the end. */
+MUST_USE enum status file_read_some(int fd, void *to, size_t size, struct error *err, size_t *got);
+
 MUST_USE enum status file_write_at(int fd, struct bytes data, uint64_t offset, struct error *err);
 MUST_USE enum status file_write(int fd, struct bytes data, struct error *err);
 

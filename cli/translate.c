@@ -98,11 +98,13 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
     const struct cli_syntax syntax = {
         .usage = "translate [OPTION...] TRACE...",
         .description =
-            "Reports where the CPU time went in a Windows trace: an .etl file, or a zip\n"
-            "that holds some. Several files of one capture are merged.\n",
+            "Reports where the CPU time went in a trace: an .etl file, perf.data, the text\n"
+            "of 'perf script' or folded stacks, also in a zip or gzip file. '-' is standard\n"
+            "input. Several files of one capture are merged.\n",
         .examples = "  symd translate game.etl.zip\n"
                     "  symd translate game.etl --process game.exe --from 2s --to 3.5s\n"
-                    "  symd translate game.etl -o game.json -o game.folded\n",
+                    "  symd translate game.etl -o game.json -o game.folded\n"
+                    "  perf script -F +pid | symd translate -\n",
         .options = options,
         .option_count = ARRAY_COUNT(options),
         .symbols = &job->options,
@@ -163,7 +165,8 @@ static void name_or_count(void *context, size_t task, unsigned thread)
     request->input = &job->input;
     request->client = job->client;
     request->time_left = MAX(job->options.deadline - job->waited, 0);
-    request->keep_offsets = job->addresses || !job->analyses.trace.images.has_identities;
+    request->keep_offsets = job->addresses || !(job->analyses.trace.images.has_identities ||
+                                                stack_profile_has_identities(request->recorded));
     job->names = naming_fold(request, &job->arena, &job->named);
     if (outputs_have_tables(&job->outputs))
         stack_outline_init(&job->outline, &job->named, NULL);
@@ -174,12 +177,18 @@ static void name_frames(struct translation *job)
     if (job->addresses && !outputs_have_tables(&job->outputs))
         return;
     parallel_for(2, name_or_count, job);
+    size_t kept = 0;
     VECTOR_FOR (entry, &job->symbols) {
         const struct module_outcome *outcome = &job->names.outcomes[entry->module];
         entry->status = outcome->status;
         entry->detail = outcome->detail;
         entry->inferred_key = outcome->inferred_key;
+        // Of a module whose frames came as text, it is not known whether there were symbols.
+        if (!trace_format_is_text(job->input.format) || entry->status != SYMBOLS_FOUND ||
+            stack_module_has_key(&job->analyses.common.stacks.modules.items[entry->module]))
+            job->symbols.items[kept++] = *entry;
     }
+    job->symbols.count = kept;
 }
 
 // Stacks alone have no place for caveats.

@@ -10,6 +10,20 @@
 #define ADD(caveats, ...)                                                                          \
     VECTOR_PUSH(&(caveats)->sentences, arena_printf(&(caveats)->arena, __VA_ARGS__))
 
+static const char *const how_to_sample[] = {
+    [PLATFORM_WINDOWS] = " To sample the CPU, record with 'wpr -start CPU' or "
+                         "'xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk Profile'.",
+    [PLATFORM_LINUX] = " To sample the CPU, record with 'perf record -g'.",
+    [PLATFORM_UNKNOWN] = "",
+};
+
+static const char *const how_to_get_stacks[] = {
+    [PLATFORM_WINDOWS] = " To get them, record with 'wpr -start CPU', or add '-stackwalk Profile' "
+                         "to xperf's options.",
+    [PLATFORM_LINUX] = " To get them, record with 'perf record -g'.",
+    [PLATFORM_UNKNOWN] = "",
+};
+
 void caveats_deinit(struct caveats *caveats)
 {
     arena_deinit(&caveats->arena);
@@ -26,7 +40,7 @@ bool report_lacks_events(const struct report *report)
     const struct trace_facts *facts = &report->trace->facts;
     return lost_events(facts) || facts->damaged_buffers > 0 || facts->missing_buffers > 0 ||
            facts->damaged_events > 0 || facts->unknown_events > 0 || facts->is_incomplete ||
-           report->input->skipped.count > 0;
+           facts->has_cut_sample || report->input->skipped.count > 0;
 }
 
 size_t report_missing_modules(const struct report *report)
@@ -37,9 +51,50 @@ size_t report_missing_modules(const struct report *report)
     return missing;
 }
 
+static void add_text_flaws(const struct report *report, struct caveats *caveats)
+{
+    const struct trace_facts *facts = &report->trace->facts;
+    if (facts->has_cut_sample)
+        ADD(caveats, "The text seems cut short: its last sample has no end.");
+    if (facts->damaged_events > 0)
+        ADD(caveats, "Skipped %s, neither sample nor frame.",
+            page_things(facts->damaged_events, "line").text);
+    if (facts->unclear_stacks > 0)
+        ADD(caveats, "Some names are missing from %s without a '# builds=' line.",
+            page_things(facts->unclear_stacks, "stack").text);
+    if (report->input->format == FORMAT_FOLDED && report->outline->rows)
+        ADD(caveats, "Folded stacks do not say what they count. \"Samples\" here are the file's "
+                     "counts, which may be periods, times or bytes.");
+}
+
+static void add_event_choice(const struct report *report, struct caveats *caveats)
+{
+    const struct trace *trace = report->trace;
+    SCOPED(buffer_deinit) struct buffer others = {0};
+    for (size_t i = 0; i < MOST_SAMPLED_EVENTS && trace->facts.other_events[i].samples > 0; i++) {
+        const struct sampled_event *other = &trace->facts.other_events[i];
+        buffer_printf(&others, "%s%s of %s", i > 0 ? ", " : "",
+                      page_things(other->samples, "sample").text,
+                      other->name ? pool_text(&trace->text, other->name) : "an unnamed event");
+    }
+    if (others.size > 0)
+        ADD(caveats, "Only the samples of %s are counted. Left out: %s.",
+            trace->facts.event.name ? pool_text(&trace->text, trace->facts.event.name)
+                                    : "the first event",
+            buffer_text(&others));
+    if (trace->facts.period_varies && report->outline->rows)
+        ADD(caveats, "The samples have unequal periods. Tables count samples, while folded stacks "
+                     "and 'perf report' weigh each by its period.");
+}
+
 static void add_damage(const struct trace_facts *facts, struct caveats *caveats)
 {
-    if (facts->events_lost > 0 || facts->buffers_lost > 0)
+    if (facts->platform == PLATFORM_LINUX && lost_events(facts))
+        ADD(caveats,
+            "perf lost %s while recording, so counts may be too low. Record with larger "
+            "buffers (-m) or a lower rate (-F).",
+            facts->events_lost > 0 ? page_things(facts->events_lost, "event").text : "events");
+    else if (facts->events_lost > 0 || facts->buffers_lost > 0)
         ADD(caveats,
             "Windows lost %s and %s while recording, so counts may be too low. Record with more "
             "or larger buffers.",
@@ -85,8 +140,7 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
     const struct trace *trace = report->trace;
     const struct cpu_facts *cpu = report->cpu;
     if (trace->samples.count == 0)
-        ADD(caveats, "No samples recorded. To sample the CPU, record with 'wpr -start CPU' or "
-                     "'xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk Profile'.");
+        ADD(caveats, "No samples recorded.%s", how_to_sample[trace->facts.platform]);
     else if (cpu->samples == 0)
         ADD(caveats,
             "The filters match none of the trace's %s. Without them the report lists its "
@@ -94,9 +148,9 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
             page_things(trace->samples.count, "sample").text);
     else if (report_shown_samples(report) == 0)
         ADD(caveats, "Every sample is idle; --idle shows them.");
-    else if (cpu->without_stack > 0 && cpu->without_stack == cpu->samples - cpu->idle)
-        ADD(caveats, "The samples have no stacks. To get them, record with 'wpr -start CPU', or "
-                     "add '-stackwalk Profile' to xperf's options.");
+    else if (!trace->facts.needs_unwinding && cpu->without_stack > 0 &&
+             cpu->without_stack == cpu->samples - cpu->idle)
+        ADD(caveats, "The samples have no stacks.%s", how_to_get_stacks[trace->facts.platform]);
 
     uint32_t managed = report_process_without_rundown(report);
     if (managed != 0)
@@ -166,7 +220,11 @@ void caveats_collect(const struct report *report, struct caveats *caveats)
         ADD(caveats, "%s, and was left out.", *reason);
     VECTOR_FOR (note, &report->trace->notes)
         ADD(caveats, "%s", pool_text(&report->trace->text, *note));
-    add_damage(&report->trace->facts, caveats);
+    if (trace_format_is_text(report->input->format))
+        add_text_flaws(report, caveats);
+    else
+        add_damage(&report->trace->facts, caveats);
+    add_event_choice(report, caveats);
     if (report->view == VIEW_WAIT)
         add_wait_caveats(report, caveats);
     if (report->view == VIEW_CPU || report->outline->rows)
@@ -177,6 +235,8 @@ void caveats_collect(const struct report *report, struct caveats *caveats)
     add_passed_over(report, caveats);
     add_inferred(report, caveats);
 
+    if (report->trace->facts.platform != PLATFORM_WINDOWS)
+        return;
     const struct images *images = &report->trace->images;
     if (images->all.count > 1 && !images->has_identities)
         ADD(caveats,

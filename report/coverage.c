@@ -52,6 +52,8 @@ static void find_in(const struct trace_facts *facts, enum trace_data data, struc
 static void find(const struct report *report, struct findings *findings)
 {
     const struct trace_facts *facts = &report->trace->facts;
+    if (facts->platform != PLATFORM_WINDOWS)
+        return;
     struct coverage steady = {0};
     for (enum trace_data data = 0; data < TRACE_DATA_COUNT; data++) {
         if (kinds[data].is_steady)
@@ -88,6 +90,8 @@ void report_text_coverage(const struct report *report, struct report_sink *sink)
 
 void report_text_unrecorded(const struct report *report, struct report_sink *sink)
 {
+    if (report->trace->facts.platform != PLATFORM_WINDOWS)
+        return;
     bool has_heading = false;
     for (enum trace_data data = 0; data < TRACE_DATA_COUNT; data++) {
         if (!kinds[data].key || report->trace->facts.coverage[data].events > 0)
@@ -99,6 +103,17 @@ void report_text_unrecorded(const struct report *report, struct report_sink *sin
         AUTO_FREE char *how = how_to_record(&kinds[data]);
         page_paragraph(sink, lead, "%s", how);
     }
+}
+
+static void write_span(const struct trace_facts *facts, struct span span, struct json_writer *json)
+{
+    if (facts->lacks_times) {
+        json_null(json, "from_ms");
+        json_null(json, "to_ms");
+        return;
+    }
+    label_json_time(json, "from_ms", span.from);
+    label_json_time(json, "to_ms", span.to);
 }
 
 static void write_json(const struct report *report, struct json_writer *json,
@@ -114,10 +129,10 @@ static void write_json(const struct report *report, struct json_writer *json,
         json_bool(json, "recorded", coverage->events > 0);
         if (coverage->events > 0) {
             json_count(json, "events", coverage->events);
-            label_json_time(json, "from_ms", coverage->span.from);
-            label_json_time(json, "to_ms", coverage->span.to);
+            write_span(&report->trace->facts, coverage->span, json);
         } else {
-            AUTO_FREE char *how = how_to_record(&kinds[data]);
+            bool is_windows = report->trace->facts.platform == PLATFORM_WINDOWS;
+            AUTO_FREE char *how = is_windows ? how_to_record(&kinds[data]) : NULL;
             json_text(json, "record_with", how);
         }
         json_close_object(json);

@@ -85,6 +85,8 @@ static void write_cpu(const struct report *report, struct json_writer *json,
     }
     json_open_object(json, "cpu");
     json_count(json, "samples", report->cpu->samples);
+    json_text(json, "event",
+              facts->event.name ? pool_text(&report->trace->text, facts->event.name) : NULL);
     json_count(json, "idle_samples", report->cpu->idle);
     if (facts->sample_interval == 0 || facts->sample_interval_varies)
         json_null(json, "interval_ms");

@@ -5,22 +5,35 @@
 #include "report/labels.h"
 #include "report/sections.h"
 
+static void write_count(struct json_writer *json, const char *key, uint64_t count, bool is_known)
+{
+    if (is_known)
+        json_count(json, key, count);
+    else
+        json_null(json, key);
+}
+
 static void write_trace(const struct report *report, struct json_writer *json)
 {
+    static const char *const platforms[] = {
+        [PLATFORM_WINDOWS] = "windows", [PLATFORM_LINUX] = "linux", [PLATFORM_UNKNOWN] = NULL};
     const struct trace_facts *facts = &report->trace->facts;
     json_open_object(json, "trace");
-    json_count(json, "events", facts->events);
-    label_json_time(json, "duration_ms", facts->duration);
-    json_count(json, "cpus", facts->cpus);
-    if (trace_loss_is_uncounted(facts))
-        json_null(json, "events_lost");
+    json_text(json, "platform", platforms[facts->platform]);
+    write_count(json, "events", facts->events, report->input->format != FORMAT_FOLDED);
+    if (facts->lacks_times)
+        json_null(json, "duration_ms");
     else
-        json_count(json, "events_lost", facts->events_lost);
-    json_count(json, "buffers_lost", facts->buffers_lost);
-    json_count(json, "overwritten_buffers", facts->overwritten_buffers);
-    json_count(json, "damaged_buffers", facts->damaged_buffers);
-    json_count(json, "missing_buffers", facts->missing_buffers);
-    json_count(json, "cut_bytes", facts->cut_bytes);
+        label_json_time(json, "duration_ms", facts->duration);
+    write_count(json, "cpus", facts->cpus, facts->cpus != 0);
+    write_count(json, "events_lost", facts->events_lost,
+                !facts->lacks_loss_counts && !trace_loss_is_uncounted(facts));
+    bool has_buffers = facts->platform == PLATFORM_WINDOWS;
+    write_count(json, "buffers_lost", facts->buffers_lost, has_buffers);
+    write_count(json, "overwritten_buffers", facts->overwritten_buffers, has_buffers);
+    write_count(json, "damaged_buffers", facts->damaged_buffers, has_buffers);
+    write_count(json, "missing_buffers", facts->missing_buffers, has_buffers);
+    write_count(json, "cut_bytes", facts->cut_bytes, !trace_format_is_text(report->input->format));
     json_count(json, "damaged_events", facts->damaged_events);
     json_count(json, "unknown_events", facts->unknown_events);
 

@@ -77,7 +77,7 @@ static bool has_real_name(const struct stack_profile *profile, const struct stac
 static bool is_homeless(const struct stack_profile *profile, const struct stack_frame *frame)
 {
     (void)profile;
-    return frame->module == 0;
+    return frame->module == 0 && frame->text == 0;
 }
 
 uint64_t report_named_samples(const struct report *report)

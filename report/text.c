@@ -21,14 +21,19 @@ static void write_files(const struct report *report, struct report_sink *sink)
 static void write_time_covered(const struct report *report, struct report_sink *sink)
 {
     const struct trace_facts *facts = &report->trace->facts;
-    page_paragraph(sink, "Time covered   ", "%s on %s", page_time(facts->duration).text,
-                   page_things(facts->cpus, "processor").text);
+    if (facts->lacks_times)
+        return;
+    page_paragraph(sink, "Time covered   ", "%s%s%s", page_time(facts->duration).text,
+                   facts->cpus ? " on " : "",
+                   facts->cpus ? page_things(facts->cpus, "processor").text : "");
     report_text_coverage(report, sink);
 }
 
 static void write_events(const struct report *report, struct report_sink *sink)
 {
     const struct trace_facts *facts = &report->trace->facts;
+    if (facts->lacks_loss_counts)
+        return;
     struct page_word lost = page_count(facts->events_lost);
     page_paragraph(sink, "Events lost    ", "%s; %s read",
                    trace_loss_is_uncounted(facts) ? "an unknown number" : lost.text,
@@ -54,6 +59,8 @@ static void write_samples(const struct report *report, struct report_sink *sink)
     const struct trace_facts *facts = &report->trace->facts;
     const struct cpu_facts *cpu = report->cpu;
     SCOPED(buffer_deinit) struct buffer more = {0};
+    if (facts->event.name != 0)
+        buffer_printf(&more, " of %s", pool_text(&report->trace->text, facts->event.name));
     if (facts->sample_interval != 0 && !facts->sample_interval_varies)
         buffer_printf(&more, ", %s apart", page_time(facts->sample_interval).text);
     if (cpu->idle > 0)
@@ -73,8 +80,12 @@ static void write_named_share(const struct report *report, struct report_sink *s
     size_t modules = 0;
     VECTOR_FOR (entry, report->symbols)
         modules += module_symbols_are_shown(entry);
-    page_paragraph(sink, "Samples named  ", "%s; symbols for %zu of %s",
-                   page_share(report_named_samples(report), report_shown_samples(report)).text,
+    struct page_word share = page_share(report_named_samples(report), report_shown_samples(report));
+    if (modules == 0 && trace_format_is_text(report->input->format)) {
+        page_paragraph(sink, "Samples named  ", "%s, in the input itself", share.text);
+        return;
+    }
+    page_paragraph(sink, "Samples named  ", "%s; symbols for %zu of %s", share.text,
                    modules - report_missing_modules(report), page_things(modules, "module").text);
 }
 

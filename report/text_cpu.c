@@ -47,6 +47,8 @@ static void write_processes(struct section *section)
 {
     AUTO_VECTOR stack_sums rows = {0};
     report_table(section->report, BY_PROCESS, section->report->with_idle, &rows);
+    if (rows.count == 0)
+        return;
     report_rank(&rows, RANK_BY_TOTAL, TOP_PROCESSES);
     page_heading(section->sink, "Top processes");
     buffer_printf(&section->sink->pending, " %*s\n", section->count_width, "Samples");
@@ -77,6 +79,9 @@ static void write_modules(struct section *section)
 {
     AUTO_VECTOR stack_sums rows = {0};
     report_table(section->report, BY_MODULE, section->report->with_idle, &rows);
+    if (rows.count == 0 || (rows.count == 1 && rows.items[0].group == 0 &&
+                            trace_format_is_text(section->report->input->format)))
+        return;
     report_rank(&rows, RANK_BY_SELF, TOP_MODULES);
     write_self_and_total(section, "Top modules", &rows, BY_MODULE, TOP_MODULES);
 }
@@ -85,6 +90,8 @@ static void write_functions(struct section *section)
 {
     AUTO_VECTOR stack_sums rows = {0};
     report_table(section->report, BY_FUNCTION, section->report->with_idle, &rows);
+    if (rows.count == 0)
+        return;
     report_rank(&rows, RANK_BY_SELF, TOP_FUNCTIONS_BY_SELF);
     write_self_and_total(section, "Top functions, by self", &rows, BY_FUNCTION,
                          TOP_FUNCTIONS_BY_SELF);
@@ -107,8 +114,9 @@ static void write_stack(struct section *section, const struct stack_row *row)
     uint32_t process = row->node;
     while (nodes[process].parent != 0)
         process = nodes[process].parent;
+    bool has_process = stack_profile_leaf(section->profile, process)->kind == FRAME_PROCESS;
     page_line(section->sink, cell(section, row->self).text,
-              label_of(section, (uint32_t)nodes[process].frame));
+              has_process ? label_of(section, (uint32_t)nodes[process].frame) : "of all");
     label_write_named_stack(section->report, row->node, "      ", LINES_PER_STACK, section->sink);
 }
 

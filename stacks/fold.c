@@ -161,22 +161,36 @@ static uint32_t *merge_modules(const struct stack_profile *recorded, struct stac
     return merged;
 }
 
+static uint32_t copy_text(struct folding *folding, uint32_t text)
+{
+    return pool_intern(&folding->named->text, pool_bytes(&folding->recorded->text, text));
+}
+
+// For a frame that needs no lookup. Returns 0 if it is left out.
+static uint32_t copy_frame(struct folding *folding, const struct stack_frame *from)
+{
+    if (from->kind == FRAME_ADDRESS)
+        return stack_profile_frame(folding->named, (struct stack_frame){.kind = FRAME_FUNCTION});
+    if (from->kind == FRAME_INLINED && !folding->naming->inlines)
+        return 0;
+    struct stack_frame to = {.kind = from->kind,
+                             .number = stack_frame_is_code(from) ? 0 : from->number,
+                             .module = folding->merged_modules[from->module],
+                             .text = copy_text(folding, from->text)};
+    struct stack_position position = stack_frame_position(from);
+    if (folding->naming->lines && position.line != 0)
+        to.number = map_pair(copy_text(folding, position.file), position.line);
+    return stack_profile_frame(folding->named, to);
+}
+
 static void name_frames(struct folding *folding, const struct stack_lookups *lookups)
 {
     const struct stack_profile *recorded = folding->recorded;
     for (size_t i = 1; i < recorded->frames.count; i++) {
         const struct stack_frame *from = &recorded->frames.items[i];
         folding->renamings[i] = (struct renaming){.is_interrupt = from->kind == FRAME_INTERRUPT};
-        if (needs_lookup(from))
-            continue;
-        struct stack_frame to = {.kind = FRAME_FUNCTION};
-        if (from->kind != FRAME_ADDRESS)
-            to = (struct stack_frame){.kind = from->kind,
-                                      .number = from->number,
-                                      .module = folding->merged_modules[from->module],
-                                      .text = pool_intern(&folding->named->text,
-                                                          pool_bytes(&recorded->text, from->text))};
-        folding->renamings[i].frame = stack_profile_frame(folding->named, to);
+        if (!needs_lookup(from))
+            folding->renamings[i].frame = copy_frame(folding, from);
     }
     for (uint32_t module = 1; module < recorded->modules.count; module++)
         name_module(folding, lookups, module);

@@ -31,6 +31,17 @@ bool stack_marker_is(const struct stack_profile *profile, const struct stack_fra
            bytes_equal(pool_bytes(&profile->text, frame->text), bytes_of(markers[marker].text));
 }
 
+bool stack_label_is_marker(struct bytes label)
+{
+    for (enum stack_marker marker = 0; marker < MARKER_COUNT; marker++) {
+        if (bytes_equal(label, bytes_of(markers[marker].text)))
+            return true;
+    }
+    // Other tools write "[libc.so.6]" for code that has no name.
+    return label.size > 0 && label.data[0] == '[' && label.data[label.size - 1] == ']' &&
+           memchr(label.data, ' ', label.size);
+}
+
 uint32_t stack_label_frame(struct stack_profile *profile, struct bytes label)
 {
     for (enum stack_marker marker = 0; marker < MARKER_COUNT; marker++) {

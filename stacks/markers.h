@@ -18,5 +18,8 @@ uint32_t stack_marker_frame(struct stack_profile *profile, enum stack_marker mar
 bool stack_marker_is(const struct stack_profile *profile, const struct stack_frame *frame,
                      enum stack_marker marker);
 
+/** Whether it is one of those, or an analysis's own, such as "[wait: UserRequest]". */
+bool stack_label_is_marker(struct bytes label);
+
 /** The frame for text that is no address: one of the markers, or else text that stays as it is. */
 uint32_t stack_label_frame(struct stack_profile *profile, struct bytes label);

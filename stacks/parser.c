@@ -19,6 +19,7 @@ struct label {
     struct stack_frame frame;
     uint32_t numbers[2]; // Of the frame as it is, and as a return address; 0 until needed.
     bool has_several_builds;
+    uint32_t process; // The frame that it is at the start of a stack, if it reads as a process.
 };
 
 struct stack_parser {
@@ -155,13 +156,74 @@ static bool read_function(struct stack_parser *parser, struct bytes text, struct
     return false;
 }
 
+static bool drop_suffix(struct bytes *text, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    bool has_it =
+        text->size > size && bytes_equal(from(*text, text->size - size), bytes_of(suffix));
+    text->size -= has_it ? size : 0;
+    return has_it;
+}
+
+// "name (pid)", or 0.
+static uint32_t read_process(struct stack_profile *profile, struct bytes text)
+{
+    const uint8_t *open = drop_suffix(&text, ")") ? memrchr(text.data, '(', text.size) : NULL;
+    if (!open)
+        return 0;
+    struct bytes name = {text.data, (size_t)(open - text.data)}, id = from(text, name.size + 1);
+    uint64_t pid = STACK_UNKNOWN_PID;
+    bool has_pid = text_parse_decimal(id, &pid) && pid < STACK_UNKNOWN_PID &&
+                   (id.size == 1 || id.data[0] != '0');
+    if (!drop_suffix(&name, " ") || !(has_pid || bytes_equal(id, bytes_of("?"))))
+        return 0;
+    return stack_profile_frame(profile,
+                               (struct stack_frame){.kind = FRAME_PROCESS,
+                                                    .number = pid,
+                                                    .text = stack_profile_text(profile, name)});
+}
+
+// What comes before the '!' of "module!function". Other tools' names can hold one too.
+static struct bytes module_part(struct bytes text)
+{
+    const uint8_t *mark = memchr(text.data, '!', text.size);
+    struct bytes module = {text.data, mark ? (size_t)(mark - text.data) : 0};
+    bool is_code = module.size + 1 >= text.size || text_ends_with_any_case(module, "operator") ||
+                   memmem(module.data, module.size, "::", 2) ||
+                   memchr(module.data, '<', module.size) || (mark && strchr("= ", mark[1]));
+    return (struct bytes){text.data, is_code ? 0 : module.size};
+}
+
+// Counted as the kernel's, a frame that has its name is kept under an interrupt.
+static struct stack_frame read_name(struct stack_profile *profile, struct bytes text)
+{
+    struct stack_frame frame = {.kind = FRAME_FUNCTION, .is_kernel = true};
+    if (bytes_equal(text, bytes_of("[unknown]")))
+        return frame;
+    struct bytes module = module_part(text);
+    if (module.size == 0 && stack_label_is_marker(text)) {
+        uint32_t marker = stack_label_frame(profile, text);
+        return profile->frames.items[marker];
+    }
+    if (module.size > 0) {
+        frame.module = stack_profile_module(
+            profile, (struct stack_module){.name = stack_profile_text(profile, module)});
+        text = from(text, module.size + 1);
+        if (bytes_equal(text, bytes_of("?")))
+            return frame;
+    }
+    frame.kind = drop_suffix(&text, " [inlined]") ? FRAME_INLINED : FRAME_FUNCTION;
+    frame.text = stack_profile_text(profile, text);
+    return frame;
+}
+
 static struct label read_label(struct stack_parser *parser, struct bytes text)
 {
     struct stack_profile *profile = parser->profile;
     struct label label = {0};
     if (!read_address(parser, text, &label) && !read_function(parser, text, &label)) {
-        uint32_t number = stack_label_frame(profile, text);
-        label.frame = profile->frames.items[number];
+        label.frame = read_name(profile, text);
+        label.process = read_process(profile, text);
     }
     return label;
 }
@@ -210,7 +272,9 @@ static void add_stack(struct stack_parser *parser, struct bytes frames, uint64_t
                       is_clear ? parser->next_builds.items[--builds_left] : 0, &label->frame);
         bool has_inner = at + 1 < parser->stack.count;
         parser->stack.items[at] =
-            frame_number(parser, label, has_inner ? parser->stack.items[at + 1] : 0);
+            at == 0 && label->process
+                ? label->process
+                : frame_number(parser, label, has_inner ? parser->stack.items[at + 1] : 0);
     }
     uint32_t stack = 0;
     VECTOR_FOR (frame, &parser->stack)

@@ -108,6 +108,15 @@ bool *stack_profile_find_kept(const struct stack_profile *profile, bool or_weigh
     return found;
 }
 
+bool stack_profile_has_identities(const struct stack_profile *profile)
+{
+    VECTOR_FOR (module, &profile->modules) {
+        if (module->debug_id != 0)
+            return true;
+    }
+    return false;
+}
+
 const char *stack_module_name(const struct stack_profile *profile, uint32_t module)
 {
     uint32_t name = profile->modules.items[module].name;
@@ -131,11 +140,14 @@ void stack_add_process_label(struct bytes name, uint64_t pid, struct buffer *out
 static void add_function_label(const struct stack_profile *profile, const struct stack_frame *frame,
                                struct buffer *out)
 {
-    buffer_add_text(out, stack_module_name(profile, frame->module));
-    if (frame->module == 0)
+    // Text from other tools can name a function and not its module.
+    if (frame->module != 0 || frame->text == 0)
+        buffer_add_text(out, stack_module_name(profile, frame->module));
+    if (frame->module == 0 && frame->text == 0)
         return;
     struct bytes name = frame->text ? pool_bytes(&profile->text, frame->text) : bytes_of("?");
-    buffer_add_u8(out, '!');
+    if (frame->module != 0)
+        buffer_add_u8(out, '!');
     buffer_add(out, name.data, name.size);
 
     struct stack_position position = stack_frame_position(frame);

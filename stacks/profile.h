@@ -159,6 +159,9 @@ static inline struct stack_position stack_frame_position(const struct stack_fram
  * it. */
 bool *stack_profile_find_kept(const struct stack_profile *profile, bool or_weighed);
 
+/** Whether any module says which symbol file it needs. */
+bool stack_profile_has_identities(const struct stack_profile *profile);
+
 /** "[unknown]" for module 0. */
 const char *stack_module_name(const struct stack_profile *profile, uint32_t module);
 

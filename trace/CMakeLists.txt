@@ -8,7 +8,9 @@ symd_layer(trace
     companions.c
     file_names.c
     filter.c
+    folded.c
     format.c
+    gzip.c
     hot_modules.c
     images.c
     input.c
@@ -21,7 +23,9 @@ symd_layer(trace
     interrupt_times.c
     interrupts.c
     port_drivers.c
+    lines.c
     read.c
+    ready.c
     runs.c
     samples.c
     saturation.c
@@ -68,6 +72,9 @@ symd_layer(trace
     perf/machine.c
     perf/order.c
     perf/reader.c
+    perf/script.c
+    perf/script_line.c
+    perf/script_stack.c
     perf/stream.c
   USES stacks objfile
   PACKAGES libzip libisal libzstd libelf)

@@ -23,7 +23,7 @@ enum status analyses_read(struct analyses *analyses, const struct trace_input *i
 {
     trace_init(&analyses->trace);
     analyses->trace.wanted = data_for(request);
-    return trace_read(input, observer, err, &analyses->trace);
+    return trace_read(input, &request->filter, observer, err, &analyses->trace, &analyses->ready);
 }
 
 static bool needs(const struct analyses_request *request, enum trace_view view)
@@ -49,7 +49,10 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
     struct analysis *common = &analyses->common;
     analysis_init(common, &analyses->trace, &request->filter, observer);
     common->stacks.has_spare_stacks = !request->only_stacks || request->view != VIEW_CPU;
-    attribution_run(common, needs(request, VIEW_CPU), &analyses->cpu);
+    if (analyses->ready.profile.frames.count > 0)
+        ready_stacks_hand_over(&analyses->ready, common, &analyses->cpu);
+    else
+        attribution_run(common, needs(request, VIEW_CPU), &analyses->cpu);
     if (!request->only_stacks)
         TRY(threads_run(common, err, &analyses->threads));
     if (needs(request, VIEW_DISK))
@@ -66,6 +69,7 @@ void analyses_deinit(struct analyses *analyses)
 {
     interrupt_times_deinit(&analyses->interrupts);
     thread_facts_deinit(&analyses->threads);
+    ready_stacks_deinit(&analyses->ready);
     analysis_deinit(&analyses->common);
     io_facts_deinit(&analyses->io);
     waits_deinit(&analyses->waits);

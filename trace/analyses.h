@@ -5,6 +5,7 @@
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
+#include "trace/ready.h"
 #include "trace/threads.h"
 #include "trace/wait_totals.h"
 
@@ -25,6 +26,7 @@ struct analyses_request {
 /** A zeroed one may be freed. The result of an analysis that did not run is zeroed. */
 struct analyses {
     struct trace trace;
+    struct ready_stacks ready; // Empty unless the input is text, and once the analyses have run.
     struct analysis common;
     struct cpu_facts cpu;
     struct thread_facts threads;

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "trace/companions.h"
-#include "trace/etl/log.h"
 #include "trace/trace.h"
 
 #include <isa-l/crc.h>
@@ -17,6 +16,7 @@
 struct member_reader {
     zip_file_t *file;
     bool is_deflated;
+    enum trace_format wanted;
     uint32_t crc;
     struct inflate_state inflater;
     uint8_t packed[CHUNK_SIZE], chunk[CHUNK_SIZE];
@@ -81,13 +81,13 @@ static enum status open_scratch_for(uint64_t size, struct error *err, int *fd)
     return STATUS_OK;
 }
 
-// STATUS_UNSUPPORTED says that the member is no trace.
+// STATUS_UNSUPPORTED says that the member is no trace of the format that is wanted.
 static enum status copy_member(struct member_reader *reader, const zip_stat_t *facts,
                                const struct trace_observer *observer, struct error *err, int *fd)
 {
     size_t size;
     TRY(read_chunk(reader, err, &size));
-    if (!etl_log_recognise((struct bytes){reader->chunk, size}))
+    if (trace_format_of((struct bytes){reader->chunk, size}) != reader->wanted)
         return STATUS_UNSUPPORTED;
     TRY(open_scratch_for(facts->size, err, fd));
 
@@ -103,7 +103,7 @@ static enum status copy_member(struct member_reader *reader, const zip_stat_t *f
     return STATUS_OK;
 }
 
-static enum status unpack_member(zip_t *archive, const zip_stat_t *facts,
+static enum status unpack_member(zip_t *archive, const zip_stat_t *facts, enum trace_format wanted,
                                  const struct trace_observer *observer, struct error *err, int *fd)
 {
     bool is_deflated =
@@ -111,30 +111,52 @@ static enum status unpack_member(zip_t *archive, const zip_stat_t *facts,
     SCOPED(close_member)
     zip_file_t *file = zip_fopen_index(archive, facts->index, is_deflated ? ZIP_FL_COMPRESSED : 0);
     if (!file)
-        return FAIL(err, STATUS_MALFORMED, "%s; unzip it and give symd the .etl file",
+        return FAIL(err, STATUS_MALFORMED, "%s; unzip it and give symd the trace",
                     zip_strerror(archive));
     AUTO_FREE struct member_reader *reader = NEW(struct member_reader);
     reader->file = file;
+    reader->wanted = wanted;
     reader->is_deflated = is_deflated;
     isal_inflate_init(&reader->inflater);
     return copy_member(reader, facts, observer, err, fd);
 }
 
 static enum status add_trace(struct trace_input *input, const char *path, zip_t *archive,
-                             const zip_stat_t *facts, const struct trace_observer *observer,
-                             struct error *err)
+                             const zip_stat_t *facts, enum trace_format wanted,
+                             const struct trace_observer *observer, struct error *err)
 {
     AUTO_FREE char *name = memory_printf("%s in %s", facts->name, path);
     AUTO_CLOSE int fd = -1;
-    enum status status = unpack_member(archive, facts, observer, err, &fd);
+    enum status status = unpack_member(archive, facts, wanted, observer, err, &fd);
     if (status == STATUS_OK)
         return trace_input_add_file(input, name, &fd, facts->size, err);
     if (status == STATUS_UNSUPPORTED) {
-        VECTOR_PUSH(&input->skipped, arena_printf(&input->arena, "%s is not a trace", name));
+        if (wanted == FORMAT_ETL)
+            VECTOR_PUSH(&input->skipped, arena_printf(&input->arena, "%s is not a trace", name));
         return STATUS_OK;
     }
     error_prefix(err, "%s", name);
     return status;
+}
+
+// Windows traces go by their names, so that a big archive is not searched.
+static enum status add_members(struct trace_input *input, const char *path, zip_t *archive,
+                               enum trace_format wanted, const struct trace_observer *observer,
+                               struct error *err)
+{
+    for (zip_int64_t i = 0, count = zip_get_num_entries(archive, 0); i < count; i++) {
+        zip_stat_t facts;
+        if (zip_stat_index(archive, (zip_uint64_t)i, 0, &facts) != 0)
+            return FAIL(err, STATUS_MALFORMED, "%s: %s", path, zip_strerror(archive));
+        struct bytes name = text_base_name(bytes_of(facts.name));
+        if (bytes_start_with(name, bytes_of("._"))) // macOS adds one beside each real file.
+            continue;
+        if (wanted != FORMAT_ETL || text_ends_with_any_case(name, ".etl"))
+            TRY(add_trace(input, path, archive, &facts, wanted, observer, err));
+        else
+            companions_add_member(input, path, facts.name);
+    }
+    return STATUS_OK;
 }
 
 enum status trace_archive_read(struct trace_input *input, const char *path, int *fd,
@@ -147,17 +169,10 @@ enum status trace_archive_read(struct trace_input *input, const char *path, int 
                     path);
     *fd = -1;
 
-    for (zip_int64_t i = 0, count = zip_get_num_entries(archive, 0); i < count; i++) {
-        zip_stat_t facts;
-        if (zip_stat_index(archive, (zip_uint64_t)i, 0, &facts) != 0)
-            return FAIL(err, STATUS_MALFORMED, "%s: %s", path, zip_strerror(archive));
-        struct bytes name = text_base_name(bytes_of(facts.name));
-        if (bytes_start_with(name, bytes_of("._"))) // macOS adds one beside each real file.
-            continue;
-        if (text_ends_with_any_case(name, ".etl"))
-            TRY(add_trace(input, path, archive, &facts, observer, err));
-        else
-            companions_add_member(input, path, facts.name);
-    }
+    // The richest format wins, so that a note beside a trace is never taken for folded stacks.
+    size_t before = input->files.count;
+    for (enum trace_format format = FORMAT_ETL;
+         format <= FORMAT_FOLDED && input->files.count == before; format++)
+        TRY(add_members(input, path, archive, format, observer, err));
     return STATUS_OK;
 }

@@ -48,6 +48,8 @@ struct trace_facts {
     uint64_t cut_bytes;       // What there is of that buffer.
     uint64_t missing_buffers; // Written, the log header says, but not in the file.
     uint64_t damaged_events;  // Too short for their layout, or at an impossible time.
+    bool has_cut_sample;      // Text ends inside one.
+    uint64_t unclear_stacks;  // Folded ones that do not say which build of a module they are in.
     uint64_t unknown_events;  // Of a type that symd decodes, in a version that it does not know.
 };
 

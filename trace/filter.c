@@ -12,8 +12,7 @@ void trace_filter_deinit(struct trace_filter *filter)
 
 bool trace_filter_is_set(const struct trace_filter *filter)
 {
-    return filter->processes.count > 0 || filter->tids.count > 0 || filter->from != INT64_MIN ||
-           filter->to != INT64_MAX;
+    return filter->processes.count > 0 || filter->tids.count > 0 || trace_filter_has_times(filter);
 }
 
 static struct bytes without_suffix(struct bytes name)
@@ -23,13 +22,11 @@ static struct bytes without_suffix(struct bytes name)
     return name;
 }
 
-static bool takes_process(const struct trace_filter *filter, const struct trace *trace,
-                          const struct process *process)
+bool trace_filter_takes_process(const struct trace_filter *filter, uint32_t pid, struct bytes name)
 {
-    struct bytes name = trace_process_name(trace, process);
     VECTOR_FOR (wanted, &filter->processes) {
-        uint64_t pid;
-        if ((text_parse_decimal(bytes_of(*wanted), &pid) && pid == process->pid) ||
+        uint64_t number;
+        if ((text_parse_decimal(bytes_of(*wanted), &number) && number == pid) ||
             text_equal_any_case(name, *wanted) ||
             text_equal_any_case(without_suffix(name), *wanted))
             return true;
@@ -37,7 +34,7 @@ static bool takes_process(const struct trace_filter *filter, const struct trace 
     return filter->processes.count == 0;
 }
 
-static bool takes_tid(const struct trace_filter *filter, uint32_t tid)
+bool trace_filter_takes_tid(const struct trace_filter *filter, uint32_t tid)
 {
     VECTOR_FOR (wanted, &filter->tids) {
         if (*wanted == tid)
@@ -50,6 +47,7 @@ bool trace_filter_takes_thread(const struct trace_filter *filter, const struct t
                                uint32_t number)
 {
     const struct thread *thread = &trace->tasks.threads.items[number];
-    return takes_tid(filter, thread->tid) &&
-           takes_process(filter, trace, &trace->tasks.processes.items[thread->process]);
+    const struct process *process = &trace->tasks.processes.items[thread->process];
+    return trace_filter_takes_tid(filter, thread->tid) &&
+           trace_filter_takes_process(filter, process->pid, trace_process_name(trace, process));
 }

@@ -16,8 +16,15 @@ void trace_filter_deinit(struct trace_filter *filter);
 
 bool trace_filter_is_set(const struct trace_filter *filter);
 
+bool trace_filter_takes_process(const struct trace_filter *filter, uint32_t pid, struct bytes name);
+bool trace_filter_takes_tid(const struct trace_filter *filter, uint32_t tid);
 bool trace_filter_takes_thread(const struct trace_filter *filter, const struct trace *trace,
                                uint32_t thread);
+
+static inline bool trace_filter_has_times(const struct trace_filter *filter)
+{
+    return filter->from != INT64_MIN || filter->to != INT64_MAX;
+}
 
 static inline bool trace_filter_takes_time(const struct trace_filter *filter, int64_t time)
 {

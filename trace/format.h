@@ -16,5 +16,10 @@ enum trace_format {
 
 enum trace_format trace_format_of(struct bytes prefix);
 
+static inline bool trace_format_is_text(enum trace_format format)
+{
+    return format == FORMAT_PERF_SCRIPT || format == FORMAT_FOLDED;
+}
+
 /** With its article, such as "a perf.data file". */
 const char *trace_format_name(enum trace_format format);

@@ -1,4 +1,4 @@
-// Opens what the user named as a trace: .etl files, and zip archives that hold some.
+// Opens what the user named as a trace: files and pipes, and the archives that hold some.
 #pragma once
 
 #include "base/arena.h"
@@ -10,12 +10,21 @@
 
 struct trace_observer;
 
-/** A trace that can be read at any offset. */
+/** Only text is left as a stream. Any other trace can be read at any offset. */
 struct trace_file {
     const char *name; // For messages.
     int fd;
-    uint64_t size;
+    uint64_t size; // 0 for a stream.
+    bool is_stream;
+    struct bytes head; // What has already been taken from the stream.
 };
+
+/** "-" is standard input. It borrows the path. Close the file even if this fails. */
+MUST_USE enum status trace_file_open(const char *path, struct error *err, struct trace_file *file);
+void trace_file_close(struct trace_file *file);
+
+/** Gives it the contents of a regular file. Takes over `*fd`. */
+void trace_file_replace(struct trace_file *file, int *fd, uint64_t size);
 
 /** A symbol file that came with the trace. */
 struct companion_file {

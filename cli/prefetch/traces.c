@@ -26,7 +26,8 @@ void trace_logs_deinit(struct trace_logs *logs)
 enum status trace_logs_add(struct trace_logs *logs, const struct trace_file *file,
                            struct error *err)
 {
-    struct waiting_log log = {.file = {arena_text(&logs->arena, bytes_of(file->name)), -1, 0}};
+    struct waiting_log log = {
+        .file = {.name = arena_text(&logs->arena, bytes_of(file->name)), .fd = -1}};
     TRY(etl_log_open(file, err, &log.header));
     VECTOR_PUSH(&logs->waiting, log);
     return STATUS_OK;
