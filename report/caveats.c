@@ -159,7 +159,7 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
             "methods. Record with 'wpr -start CPU -start DotNET' or 'PerfView collect', and stop "
             "the recording while the process runs.",
             label_of_process(report, managed).text);
-    else if (report->outline->rows &&
+    else if (report->outline->rows && trace->facts.platform == PLATFORM_WINDOWS &&
              report_homeless_samples(report) * 20 > report_shown_samples(report))
         ADD(caveats, "[unknown] is code outside every image, such as what .NET or a script engine "
                      "compiles as it runs.");

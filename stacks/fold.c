@@ -200,6 +200,8 @@ static void name_frames(struct folding *folding, const struct stack_lookups *loo
 static uint32_t add_renamed(struct folding *folding, uint32_t stack,
                             const struct renaming *renaming)
 {
+    if (renaming->frame == 0)
+        return stack;
     stack = stack_trie_child(&folding->named->trie, stack, renaming->frame);
     for (const uint32_t *frame = &folding->inlined.items[renaming->inlined]; *frame; frame++)
         stack = stack_trie_child(&folding->named->trie, stack, *frame);

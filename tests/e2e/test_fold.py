@@ -186,3 +186,10 @@ def test_bad_input_is_refused_with_its_cause(symd, text, said):
 
     assert (result.returncode, result.stdout) == (1, "")
     assert said in result.stderr
+
+
+def test_translate_names_a_file_of_addresses_too(symd, awkward):
+    stacks = addresses(symd, awkward)
+    assert symd.run("translate", "-f", "folded", "-", stdin=stacks).folded() == AWKWARD
+    named = symd.run("fold", stdin=stacks).stdout
+    assert symd.run("translate", "-f", "folded", "-", stdin=named).stdout == named
