@@ -11,9 +11,11 @@
 
 /** Of a driver on a processor. */
 struct stretch {
-    struct interrupt_storm so_far, at_peak;
-    int64_t leader_busy;
+    struct interrupt_storm so_far;
+    int64_t peak, leader_busy;
     uint64_t number;
+    bool is_storm;
+    struct interrupt_storm at_peak;
 };
 
 /** A routine's part in a stretch. */
@@ -31,7 +33,7 @@ static int64_t score_at(const struct interrupt_storm *storm, int64_t time)
 static void close_stretch(struct interrupt_times *times, const struct stretch *stretch)
 {
     const struct interrupt_storm *storm = &stretch->at_peak;
-    if (span_length(storm->span) < SHORTEST_STORM || storm->runs < FEWEST_RUNS)
+    if (!stretch->is_storm)
         return;
     struct interrupt_driver *driver =
         &times->drivers.items[times->routines.items[storm->routine].driver];
@@ -60,12 +62,12 @@ void storm_watch_add(struct storm_watch *watch, struct interrupt_times *times,
     struct routine_share *share = share_of(watch, times->routines.items[run->routine].driver, run);
     struct stretch *stretch = &watch->stretches.items[share->stretch];
     struct interrupt_storm *storm = &stretch->so_far;
-    int64_t peak = score_at(&stretch->at_peak, stretch->at_peak.span.to);
-    if (storm->runs == 0 || score_at(storm, run->span.from) < MAX(peak - LONGEST_LULL, 0)) {
+    if (storm->runs == 0 ||
+        score_at(storm, run->span.from) < MAX(stretch->peak - LONGEST_LULL, 0)) {
         close_stretch(times, stretch);
         *storm = (struct interrupt_storm){.span = run->span, .cpu = run->cpu};
-        stretch->at_peak.runs = 0;
-        stretch->leader_busy = 0;
+        stretch->is_storm = false;
+        stretch->peak = stretch->leader_busy = 0;
         stretch->number++;
     }
     share->busy = (share->number == stretch->number ? share->busy : 0) + run->exclusive;
@@ -77,8 +79,13 @@ void storm_watch_add(struct storm_watch *watch, struct interrupt_times *times,
     storm->span = (struct span){MIN(storm->span.from, run->span.from), run->span.to};
     storm->busy += run->exclusive;
     storm->runs++;
-    if (storm->runs == 1 || score_at(storm, storm->span.to) > MAX(peak, 0))
+    int64_t score = score_at(storm, storm->span.to);
+    if (storm->runs >= FEWEST_RUNS && span_length(storm->span) >= SHORTEST_STORM &&
+        score > stretch->peak) {
+        stretch->is_storm = true;
         stretch->at_peak = *storm;
+    }
+    stretch->peak = MAX(stretch->peak, score);
 }
 
 void storm_watch_finish(struct storm_watch *watch, struct interrupt_times *times)

@@ -42,7 +42,8 @@ def findings(result: Any) -> list[tuple[str, str]]:
 def test_what_was_not_recorded_is_null(game: Game, report: Report) -> None:
     game.main.sample(game.exe + 0x10)
     result = report(game)
-    assert result["interrupts"] is None and result["interrupt_summary"] is None
+    assert result["interrupts"] is None
+    assert result["interrupt_summary"] is None
 
     run(game.trace, game.driver + 0x1000, 5, 5.25)
     assert report(game)["interrupt_summary"]["cpus"] == [{"cpu": 0, "dpc_ms": 0.25, "isr_ms": None}]
@@ -249,7 +250,9 @@ def test_the_framework_names_the_driver_behind_it(game: Game, report: Report, ki
 def test_long_runs_are_findings(game: Game, report: Report) -> None:
     run(game.trace, game.driver + 0x1000, 100, 102)
     run(game.trace, game.driver + 0x1000, 1250, 1254, cpu=1)
-    with running(game.trace, game.kernel + 0x5000, 2000, 2001.2):  # Long through no fault of its own.
+    with running(
+        game.trace, game.kernel + 0x5000, 2000, 2001.2
+    ):  # Long through no fault of its own.
         run(game.trace, game.driver + 0x2000, 2000.1, 2001.1, Kind.ISR)
     run(game.trace, game.kernel + 0x6000, 3000, 3050, Kind.PASSIVE_ISR)
 

@@ -8,7 +8,8 @@ TEST(percentiles_are_close_at_every_scale)
         histogram_add(&histogram, 0);
         histogram_add(&histogram, value);
         histogram_add(&histogram, UINT64_MAX);
-        assert_in_range(histogram_percentile(&histogram, 50), value - value / 64, value + value / 64);
+        assert_in_range(histogram_percentile(&histogram, 50), value - value / 64,
+                        value + value / 64);
         assert_int_equal(histogram_percentile(&histogram, 1), 0);
         assert_int_equal(histogram_percentile(&histogram, 99), UINT64_MAX);
     }
