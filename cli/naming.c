@@ -69,9 +69,12 @@ static struct symd_result *resolve(const struct naming_request *request,
                         request->time_left / MILLISECOND);
 }
 
-static struct module_outcome outcome_of(const struct stack_module *module,
+static struct module_outcome outcome_of(const struct stack_module *module, const char *name,
                                         const struct symd_symbols *symbols, struct arena *arena)
 {
+    // The vDSO is made of a few exported functions, and is as good as whole without DWARF.
+    if (symbols->status == SYMD_FOUND && strcmp(name, "[vdso]") == 0)
+        return (struct module_outcome){SYMBOLS_FOUND, "", NULL};
     bool is_image_only = symbols->status == SYMD_FOUND && symbols->shortfall != SYMD_FOUND;
     struct module_outcome outcome = {
         .status = (enum symbol_status)(is_image_only ? symbols->shortfall : symbols->status),
@@ -122,7 +125,8 @@ struct naming_result naming_fold(const struct naming_request *request, struct ar
         static const struct symd_symbols unasked = {
             .status = SYMD_PENDING, .detail = "not looked up", .inferred_key = ""};
         const struct symd_symbols *symbols = result ? symd_result_symbols(result, nth++) : &unasked;
-        outcomes[module] = outcome_of(&recorded->modules.items[module], symbols, arena);
+        outcomes[module] = outcome_of(&recorded->modules.items[module],
+                                      stack_module_name(recorded, module), symbols, arena);
         answers[module] = symbols->answers;
     }
     struct stack_naming naming = {sites_at, answers, !request->no_inlines, request->lines,

@@ -10,7 +10,7 @@
 #include "index/placement.h"
 
 /** Rises whenever the format or the answers change, so that older indexes are rebuilt. */
-#define INDEX_VERSION 6
+#define INDEX_VERSION 7
 
 struct index;
 

@@ -28,10 +28,12 @@ static uint32_t process_of(struct perf_decoder *decoder, uint32_t pid)
 static uint32_t begin_process(struct perf_decoder *decoder, uint32_t pid, uint32_t name)
 {
     struct tasks *tasks = &decoder->trace->tasks;
+    const struct thread *old = &tasks->threads.items[tasks_find_thread(tasks, pid, 0)];
+    if (old->tid != 0 && tasks->processes.items[old->process].pid == pid)
+        tasks_describe_thread(tasks, LIFE_ENDS, decoder->now, pid, pid);
     tasks_describe_process(tasks, LIFE_BEGINS, decoder->now, pid, name);
     uint32_t number = process_of(decoder, pid);
-    tasks->threads.items[tasks_describe_thread(tasks, LIFE_BEGINS, decoder->now, pid, pid)]
-        .process = number;
+    tasks_describe_thread(tasks, LIFE_BEGINS, decoder->now, pid, pid);
     *perf_process_at(decoder, number) =
         (struct perf_process){.began = true, .began_at = decoder->now};
     return number;
@@ -86,10 +88,12 @@ static bool decode_comm(struct perf_decoder *decoder, const struct perf_timed_re
         return true;
     if (pid == tid) {
         uint32_t before = process_of(decoder, pid);
+        // Old kernels do not tell an exec from a change of name.
+        bool may_be_exec =
+            !is_made_up(timed) && !decoder->header->events.all.items[0].attr.comm_exec;
         if (timed->record.misc & PERF_RECORD_MISC_COMM_EXEC)
             begin_process(decoder, pid, name);
-        // Old kernels do not tell an exec from a change of name.
-        else if (!is_made_up(timed) && !decoder->header->events.all.items[0].attr.comm_exec)
+        else if (may_be_exec)
             inherit(decoder, before, begin_process(decoder, pid, name));
         else
             tasks->processes.items[before].name = name;
