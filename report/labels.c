@@ -50,8 +50,7 @@ struct label label_of_thread(const struct report *report, uint32_t number)
     return label_from(&text);
 }
 
-// The function that physically holds the innermost frame.
-static const struct stack_frame *function_of(const struct report *report, uint32_t stack)
+const struct stack_frame *label_function_frame(const struct report *report, uint32_t stack)
 {
     uint32_t named = report_named_stack(report, stack);
     while (stack_profile_leaf(report->named, named)->kind == FRAME_INLINED)
@@ -61,7 +60,7 @@ static const struct stack_frame *function_of(const struct report *report, uint32
 
 struct label label_of_code(const struct report *report, uint32_t stack)
 {
-    const struct stack_frame *function = function_of(report, stack);
+    const struct stack_frame *function = label_function_frame(report, stack);
     if (stack_frame_is_named(function))
         return label_of_frame(report->named, function);
     return label_of_frame(report->recorded, stack_profile_leaf(report->recorded, stack));
@@ -69,7 +68,7 @@ struct label label_of_code(const struct report *report, uint32_t stack)
 
 const char *label_function_name(const struct report *report, uint32_t stack)
 {
-    const struct stack_frame *function = function_of(report, stack);
+    const struct stack_frame *function = label_function_frame(report, stack);
     return stack_frame_is_named(function) ? pool_text(&report->named->text, function->text) : NULL;
 }
 

@@ -22,6 +22,9 @@ struct label label_of_thread(const struct report *report, uint32_t number);
 /** The stack's innermost frame: "game.exe!main", or "game.exe+0x1f0" if it has no name. */
 struct label label_of_code(const struct report *report, uint32_t stack);
 
+/** The frame, in the named profile, of the function that physically holds that code. */
+const struct stack_frame *label_function_frame(const struct report *report, uint32_t stack);
+
 /** The same function's name alone, or NULL if it has none. */
 const char *label_function_name(const struct report *report, uint32_t stack);
 

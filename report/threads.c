@@ -5,16 +5,6 @@
 #include "report/text_sections.h"
 #include "trace/schedule.h"
 
-// The function that holds the innermost frame of a recorded stack, as a frame of the named profile.
-static uint32_t function_at(const struct report *report, uint32_t stack)
-{
-    const struct stack_node *nodes = report->named->trie.nodes.items;
-    uint32_t named = report_named_stack(report, stack);
-    while (stack_profile_leaf(report->named, named)->kind == FRAME_INLINED)
-        named = nodes[named].parent;
-    return (uint32_t)nodes[named].frame;
-}
-
 static void add_hottest_function(const struct report *report, const struct map *samples_of_stack,
                                  struct buffer *out)
 {
@@ -24,7 +14,8 @@ static void add_hottest_function(const struct report *report, const struct map *
         struct map_slot slot = samples_of_stack->slots[i];
         if (slot.value == 0)
             continue;
-        uint32_t frame = function_at(report, (uint32_t)slot.key);
+        uint32_t frame = (uint32_t)(label_function_frame(report, (uint32_t)slot.key) -
+                                    report->named->frames.items);
         uint32_t samples = map_get(&samples_of_frame, frame) + slot.value;
         map_put(&samples_of_frame, frame, samples);
         all += slot.value;
