@@ -241,6 +241,22 @@ def test_compact_switches_come_out_in_time_order(report, game):
     assert (coverage["events"], coverage["from_ms"], coverage["to_ms"]) == (8, 10, 90)
 
 
+def test_compact_switches_tell_waits_from_preemptions(report, game):
+    idle, other, executive = game.trace.idle_thread, game.process.thread(8), 0
+    game.trace.at(200)
+    batch(
+        Leaving(10, idle),
+        Leaving(11, game.main, state=State.READY),
+        Leaving(41, other, reason=executive),
+        Leaving(42, game.main),
+        Leaving(92, idle),
+        Leaving(93, game.main),
+    )
+    waits = report(game.trace, "--thread", "7", "--from", "10ms")["waits"]
+    assert waits["preempted_ms"] == 30
+    assert {row["reason"]: row["waiting_ms"] for row in waits["by_reason"]}["UserRequest"] == 50
+
+
 def test_a_lost_batch_is_a_hole(report):
     game = Game(Session(events_lost=1))
     for start in (10, 500):
@@ -325,6 +341,10 @@ def test_running_time_agrees_with_another_reader(symd, corpus):
         by_pid[str(row["pid"])] += row["running_ms"]
     assert dict(by_pid) == pytest.approx(expected["running_ms_by_pid"], rel=0.01, abs=0.001)
     assert result["scheduling"]["complete"]
+    for kind in "dpc", "isr":
+        total = sum(row["exclusive_ms"] for row in result["interrupts"] if row["kind"] == kind)
+        on_top = sum(cpu[f"{kind}_ms"] for cpu in result["processors"])
+        assert on_top == pytest.approx(total, rel=0.01)
 
 
 def test_counts_agree_with_perfview(symd, corpus):
