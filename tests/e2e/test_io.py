@@ -61,10 +61,10 @@ def test_what_was_not_recorded_is_null(report: Report, game: Game, io: Io) -> No
 def test_disk_layouts(report: Report, version: int, pointer_size: int) -> None:
     game = Game(Session(pointer_size=pointer_size))
     io = Io(game.trace, version)
-    io.disk(Disk.READ, game.main, 4, game.exe + 0x1010, key=KEY, size=8192, priority=VERY_LOW)
+    io.disk(Disk.READ, game.main, 4, game.exe + 0x1010, game.driver + 0x10, key=KEY, size=8192, priority=VERY_LOW)
     io.disk(Disk.WRITE, game.main, 2, key=KEY, size=512, disk=1)
     io.disk(Disk.FLUSH, game.main, 1, priority=HIGH)
-    io.hard_fault(game.main, 3, KEY, game.exe + 0x2010)
+    io.hard_fault(game.main, 3, KEY, game.exe + 0x2010, game.driver + 0x10)
     io.name(Name.RUNDOWN, KEY, VOLUME + "a.pak")
     io.map_volume()
 
@@ -82,9 +82,9 @@ def test_disk_layouts(report: Report, version: int, pointer_size: int) -> None:
         ("game.exe", None, 1, ["high"]),
     ]
     assert pick(disk["disks"], "disk", "busy_ms") == [(0, 5), (1, 2)]
-    assert pick(disk["stacks"], "operation", "stack") == [("read", ["game.exe!?"])]
+    assert pick(disk["stacks"], "operation", "stack") == [("read", ["game.exe!?", "gpu.sys!?"])]
     assert pick(whole["hard_faults"]["slowest"], "file", "bytes", "elapsed_ms", "stack") == [
-        ("C:\\a.pak", 4096, 3, ["game.exe!?"])
+        ("C:\\a.pak", 4096, 3, ["game.exe!?", "gpu.sys!?"])
     ]
 
 
@@ -123,12 +123,12 @@ def test_a_reused_packet_lends_no_stack(stacks: Stacks, game: Game, io: Io) -> N
     io.trace.wait(100)
     io.disk_end(Disk.READ, game.main, 1, 2, key=KEY)  # and so is this one's start.
     io.disk_start(Disk.WRITE, game.main, 1, game.exe + 0x2010)
-    io.disk_start(Disk.WRITE, game.main, 1, game.exe + 0x3010)
+    io.disk_start(Disk.WRITE, game.main, 1, game.exe + 0x3010, game.driver + 0x10)
     io.trace.wait(3)
     io.disk_end(Disk.WRITE, game.main, 1, 3)
     assert stacks(io.trace, "--view", "disk") == {
         "game.exe (100);[no stack];[disk read];[file: C:\\a.pak]": 2000,
-        "game.exe (100);game.exe+0x3010;[disk write];[file: unknown]": 3000,
+        "game.exe (100);game.exe+0x3010;gpu.sys+0x10;[disk write];[file: unknown]": 3000,
     }
 
 
@@ -139,7 +139,8 @@ def test_an_issuer_that_is_not_named_is_unknown(report: Report, game: Game) -> N
 
 
 def test_another_threads_stack_is_not_the_issuers(stacks: Stacks, game: Game, io: Io) -> None:
-    io.disk_start(Disk.FLUSH, game.main, 1, game.driver + 0x1010, relay=io.trace.process(9, "b.exe").thread(11))
+    bystander = io.trace.process(9, "b.exe").thread(11)
+    io.disk_start(Disk.FLUSH, game.main, 1, game.driver + 0x1010, relay=bystander)
     io.trace.wait(1)
     io.disk_end(Disk.FLUSH, game.main, 1, 1)
     assert stacks(io.trace, "--view", "disk") == {
@@ -219,7 +220,7 @@ def test_the_view_is_named_now_or_later(symd: Program, tmp_path: Path, game: Gam
     named = symd.run("translate", "--format", "folded", "--view", "disk", path)
     file = "[file: C:\\a:b\ufffd\ufffd[31m!c+0x10]"
     assert named.folded() == {
-        f"game.exe (100);game.exe!main;game.exe!load;[disk read];{file}": 2000
+        f"game.exe (100);game.exe!main;game.exe!load;[no kernel stack];[disk read];{file}": 2000
     }
     assert named.stderr == ""
     symd.run("translate", "--addresses", "--view", "disk", "-o", "raw.folded", path)
@@ -235,8 +236,9 @@ def test_file_layouts(report: Report, version: int, pointer_size: int) -> None:
     io = Io(game.trace, version)
     io.map_volume()
     kinds = [kind for kind in File if kind not in (File.CONTROL, File.NOTIFY)]
+    stack = game.exe + 0x1010, game.driver + 0x10
     for kind in kinds:
-        io.file_start(kind, game.main, game.exe + 0x1010, key=KEY, size=100, path=VOLUME + "A.pak")
+        io.file_start(kind, game.main, *stack, key=KEY, size=100, path=VOLUME + "A.pak")
         io.file_end(2, transferred=60)
     io.name(Name.RUNDOWN, KEY, VOLUME + "a.pak")
 
@@ -244,7 +246,7 @@ def test_file_layouts(report: Report, version: int, pointer_size: int) -> None:
     section = whole["file_io"]
     assert whole["disk"] is None
     assert in_order(section, "operation", "tid", "elapsed_ms", "stack") == [
-        (kind.name.lower().replace("_", " "), 7, 2, ["game.exe!?"]) for kind in kinds
+        (kind.name.lower().replace("_", " "), 7, 2, ["game.exe!?", "gpu.sys!?"]) for kind in kinds
     ]
     assert pick(section["files"], "pid", "file", "count", "read_bytes", "write_bytes") == [
         (100, "C:\\A.pak", len(kinds), 60, 60)
