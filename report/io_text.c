@@ -107,7 +107,7 @@ static void write_summary(enum io_layer layer, const struct io_totals *totals,
                           struct report_sink *sink)
 {
     if (layer == IO_FAULTS) {
-        page_paragraph(sink, "  ", "%s read %s and stopped their threads for %s.",
+        page_paragraph(sink, "  ", "%s read %s, for which threads waited %s.",
                        page_things(totals->requests, "fault").text,
                        size_word(totals->bytes[IO_READ]).text, page_time(totals->elapsed).text);
         return;

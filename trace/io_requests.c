@@ -39,7 +39,9 @@ void io_infer_drive_letters(struct io *io)
         char letter = file_names_drive_at(names, record->disk, record->offset);
         VECTOR_PAD_TO(&letters, (size_t)volume + 1);
         char *known = &letters.items[volume];
-        *known = letter != 0 && (*known == 0 || *known == letter) ? letter : NO_ONE_LETTER;
+        if (letter == 0 || (*known != 0 && *known != letter))
+            letter = NO_ONE_LETTER;
+        *known = letter;
     }
     for (uint32_t volume = 1; volume < letters.count; volume++) {
         const char root[] = {letters.items[volume], ':', '\\', 0};

@@ -15,9 +15,7 @@ from support.program import Argument, Program
 Report = Callable[..., Any]
 KEY = 0xA000
 
-each_layout = pytest.mark.parametrize(
-    ("version", "pointer_size"), [(2, 4), (2, 8), (3, 4), (3, 8)]
-)
+each_layout = pytest.mark.parametrize(("version", "pointer_size"), [(2, 4), (2, 8), (3, 4), (3, 8)])
 
 
 @pytest.fixture
@@ -61,7 +59,16 @@ def test_what_was_not_recorded_is_null(report: Report, game: Game, io: Io) -> No
 def test_disk_layouts(report: Report, version: int, pointer_size: int) -> None:
     game = Game(Session(pointer_size=pointer_size))
     io = Io(game.trace, version)
-    io.disk(Disk.READ, game.main, 4, game.exe + 0x1010, game.driver + 0x10, key=KEY, size=8192, priority=VERY_LOW)
+    io.disk(
+        Disk.READ,
+        game.main,
+        4,
+        game.exe + 0x1010,
+        game.driver + 0x10,
+        key=KEY,
+        size=8192,
+        priority=VERY_LOW,
+    )
     io.disk(Disk.WRITE, game.main, 2, key=KEY, size=512, disk=1)
     io.disk(Disk.FLUSH, game.main, 1, priority=HIGH)
     io.hard_fault(game.main, 3, KEY, game.exe + 0x2010, game.driver + 0x10)

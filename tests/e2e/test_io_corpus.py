@@ -41,7 +41,9 @@ def test_totals(symd: Program, corpus: Path, name: str) -> None:
 
 def test_counts_agree_with_perfview(symd: Program, corpus: Path) -> None:
     baseline = (corpus / f"traces/{NET}.baseline.txt").read_text(errors="replace")
-    counts = dict(re.findall(r"^COUNT Windows Kernel/(?:DiskIO|Memory)/(\w+):(\d+)", baseline, re.M))
+    counts = dict(
+        re.findall(r"^COUNT Windows Kernel/(?:DiskIO|Memory)/(\w+):(\d+)", baseline, re.M)
+    )
     whole = translate(symd, corpus, NET)
     disk = whole["disk"]
     found = disk["reads"], disk["writes"], disk["flushes"], whole["hard_faults"]["faults"]
@@ -56,7 +58,9 @@ def test_events_agree_with_perfview(symd: Program, corpus: Path) -> None:
     assert len(events) == 17
     for time, kind, rest in events:
         fields, end = dict(re.findall(r"(\w+)=([^;]*);", rest)), number(time)
-        whole = translate(symd, corpus, NET, "--from", f"{end - 0.01:.3f}ms", "--to", f"{end:.3f}ms")
+        whole = translate(
+            symd, corpus, NET, "--from", f"{end - 0.01:.3f}ms", "--to", f"{end:.3f}ms"
+        )
         (request,) = (
             row
             for row in whole["hard_faults" if kind == "HardFault" else "disk"]["slowest"]

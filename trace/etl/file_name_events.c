@@ -64,9 +64,7 @@ static const struct etl_provider merged_config = {
     "SysConfig", {0x9b79ee91, 0xb5fd, 0x41c0, "\xa2\x43\x42\x48\xe2\x66\xe9\xd0"}, .group = 0};
 
 #define NAME_KIND(code, life)                                                                      \
-    {                                                                                              \
-        &etl_file_provider, code, 2, 3, decode_file_name, DATA_DISK, life, .is_rundown = true      \
-    }
+    {&etl_file_provider, code, 2, 3, decode_file_name, DATA_DISK, life, .is_rundown = true}
 
 static const struct etl_kind kinds[] = {
     NAME_KIND(0, LIFE_GOES_ON),

@@ -220,13 +220,9 @@ const struct etl_provider etl_file_provider = {
     "FileIo", {0x90cbdc39, 0x4a3e, 0x11d1, "\x84\xf4\x00\x00\xf8\x04\x64\xe3"}, .group = 4};
 
 #define DISK_KIND(code, function, operation)                                                       \
-    {                                                                                              \
-        &disk, code, 2, 3, function, .data = DATA_DISK, .variant = (operation)                     \
-    }
+    {&disk, code, 2, 3, function, .data = DATA_DISK, .variant = (operation)}
 #define FILE_KIND(code, function, operation)                                                       \
-    {                                                                                              \
-        &etl_file_provider, code, 2, 3, function, .data = DATA_FILES, .variant = (operation)       \
-    }
+    {&etl_file_provider, code, 2, 3, function, .data = DATA_FILES, .variant = (operation)}
 
 static const struct etl_kind kinds[] = {
     DISK_KIND(10, decode_disk_end, IO_READ),
