@@ -5,11 +5,19 @@
 
 #define NANOSECONDS_PER_WEIGHT 1000
 
+/** Requests that differ only in file and stack. There are few, so they are summed first. */
+struct cell {
+    struct io_request first;
+    struct io_totals totals;
+};
+
 struct job {
     struct analysis *analysis;
     struct io_facts *facts;
     enum io_layer layer;
     struct map places[IO_GROUPING_COUNT]; // Each one more than a group's place.
+    struct map cell_places;
+    VECTOR(struct cell) cells;
 };
 
 static struct io_totals totals_of(const struct job *job, const struct io_request *request)
@@ -81,24 +89,39 @@ static void note_if_slow(io_requests *slowest, const struct io_request *request)
     slowest->items[place] = *request;
 }
 
+static struct cell *cell_of(struct job *job, const struct io_request *request)
+{
+    uint64_t key = map_mix(map_pair(request->process, request->disk)) +
+                   (request->operation << 16 | request->priority << 8 | request->state);
+    uint32_t fresh = (uint32_t)job->cells.count + 1;
+    uint32_t place = map_get_or_put(&job->cell_places, key, fresh);
+    if (place == fresh)
+        VECTOR_PUSH(&job->cells, (struct cell){.first = *request});
+    return &job->cells.items[place - 1];
+}
+
 static void add_request(struct job *job, const struct io_request *request)
 {
-    struct io_layer_facts *layer = &job->facts->layers[job->layer];
     struct io_totals totals = totals_of(job, request);
-    add_totals(&layer->totals, &totals);
-    add_to_group(job, IO_BY_PROCESS, request->process, request, &totals);
-    add_to_group(job, IO_BY_OPERATION, request->operation, request, &totals);
+    add_totals(&cell_of(job, request)->totals, &totals);
     if (request->stack != 0)
         add_to_group(job, IO_BY_STACK, request->stack, request, &totals);
-    if (totals.requests == 0)
-        return;
-    add_to_group(job, IO_BY_FILE, request->file, request, &totals);
-    if (job->layer == IO_DISK) {
-        add_to_group(job, IO_BY_PRIORITY, request->priority, request, &totals);
-        add_to_group(job, IO_BY_DISK, request->disk, request, &totals);
-    }
+    if (totals.requests > 0)
+        add_to_group(job, IO_BY_FILE, request->file, request, &totals);
     if (request->state == IO_FINISHED)
-        note_if_slow(&layer->slowest, request);
+        note_if_slow(&job->facts->layers[job->layer].slowest, request);
+}
+
+static void add_cell(struct job *job, const struct cell *cell)
+{
+    const struct io_request *first = &cell->first;
+    add_totals(&job->facts->layers[job->layer].totals, &cell->totals);
+    add_to_group(job, IO_BY_PROCESS, first->process, first, &cell->totals);
+    add_to_group(job, IO_BY_OPERATION, first->operation, first, &cell->totals);
+    if (job->layer == IO_DISK && cell->totals.requests > 0) {
+        add_to_group(job, IO_BY_PRIORITY, first->priority, first, &cell->totals);
+        add_to_group(job, IO_BY_DISK, first->disk, first, &cell->totals);
+    }
 }
 
 static int by_time(const void *left_item, const void *right_item)
@@ -134,6 +157,10 @@ static void sum_layer(struct analysis *analysis, struct io_facts *facts, enum io
             add_request(&job, &request);
         }
     }
+    VECTOR_FOR (cell, &job.cells)
+        add_cell(&job, cell);
+    VECTOR_FREE(&job.cells);
+    map_deinit(&job.cell_places);
     for (enum io_grouping grouping = 0; grouping < IO_GROUPING_COUNT; grouping++) {
         map_deinit(&job.places[grouping]);
         VECTOR_SORT(&layer->groups[grouping], by_time);
