@@ -227,6 +227,10 @@ void caveats_collect(const struct report *report, struct caveats *caveats)
     add_event_choice(report, caveats);
     if (report->view == VIEW_WAIT)
         add_wait_caveats(report, caveats);
+    if (report->view == VIEW_DISK && report->trace->io.tables[IO_DISK].records.count == 0)
+        ADD(caveats, "No disk I/O recorded. To see it, record with 'wpr -start DiskIO' or 'xperf "
+                     "-on PROC_THREAD+LOADER+DISK_IO+DISK_IO_INIT -stackwalk "
+                     "DiskReadInit+DiskWriteInit+DiskFlushInit'.");
     if (report->view == VIEW_CPU || report->outline->rows)
         add_sample_caveats(report, caveats);
     add_switch_caveats(report->trace, caveats);

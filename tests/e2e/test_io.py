@@ -237,6 +237,14 @@ def test_the_view_is_named_now_or_later(symd: Program, tmp_path: Path, game: Gam
     assert "\x1b" not in text
 
 
+def test_a_view_without_requests_says_why(symd: Program, tmp_path: Path, game: Game) -> None:
+    game.play()
+    path = game.trace.write(tmp_path / "trace.etl")
+    result = symd.run("translate", "--format", "folded", "--view", "disk", path)
+    assert result.stdout == ""
+    assert "wpr -start DiskIO" in result.stderr
+
+
 @each_layout
 def test_file_layouts(report: Report, version: int, pointer_size: int) -> None:
     game = Game(Session(pointer_size=pointer_size))
