@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 
+#define LINES_AHEAD 64
 #define CPUS_COMMENT "# nrcpus online :"
 
 enum place {
@@ -22,7 +23,7 @@ struct script {
     struct trace *trace;
     struct ready_stacks *stacks;
     struct script_stack stack;
-    bool has_certain_headers, has_chains;
+    bool has_certain_headers, has_chains, is_cut; // Of the file that is being read.
     int64_t origin;
     struct coverage all, chosen; // In perf's own time.
     uint64_t first_period, total_period;
@@ -138,8 +139,10 @@ static enum status begin_sample(struct script *script, const struct script_heade
     script->has_certain_headers |= header->is_certain;
     if (!header->is_sample)
         return STATUS_OK;
-    script->is_frame_in_header =
-        header->frame.size > 0 && script_stack_add(&script->stack, header->frame);
+    if (header->frame.size > 0) {
+        struct hashed_line frame = script_stack_hash(&script->stack, header->frame);
+        script->is_frame_in_header = script_stack_add(&script->stack, &frame);
+    }
     script->place = script->is_frame_in_header ? AFTER_FRAME : AFTER_HEADER;
 
     struct coverage moment = {1, {header->time, header->time}};
@@ -165,7 +168,7 @@ static enum status begin_sample(struct script *script, const struct script_heade
     return STATUS_OK;
 }
 
-static inline bool add_frame(struct script *script, struct bytes line)
+static inline bool add_frame(struct script *script, const struct hashed_line *line)
 {
     // With a call chain, what the header ends with is the address of data.
     if (UNLIKELY(script->is_frame_in_header))
@@ -187,6 +190,11 @@ static void read_comment(struct script *script, struct bytes line)
         script->trace->facts.cpus = (uint32_t)MIN(cpus, UINT32_MAX);
 }
 
+static bool is_indented(struct bytes line)
+{
+    return line.size > 0 && line.data[0] == '\t';
+}
+
 // Any line but a frame as perf indents it.
 static enum status read_other_line(struct script *script, struct bytes line, struct error *err)
 {
@@ -204,7 +212,8 @@ static enum status read_other_line(struct script *script, struct bytes line, str
         return begin_sample(script, &header, err);
 
     bool may_be_chain = script->place != BETWEEN_SAMPLES && !script->is_frame_in_header;
-    if (may_be_chain && add_frame(script, line))
+    struct hashed_line hashed = script_stack_hash(&script->stack, line);
+    if (may_be_chain && add_frame(script, &hashed))
         return STATUS_OK;
     bool is_next_sample = script->is_frame_in_header && header.frame.size > 0 &&
                           !script->has_certain_headers && !script_source_parse(line).is_inlined;
@@ -213,15 +222,17 @@ static enum status read_other_line(struct script *script, struct bytes line, str
         script->place = AFTER_SOURCE;
         return STATUS_OK;
     }
-    if (!script->has_certain_headers && !may_be_chain && line.data[0] != '\t')
+    if (!script->has_certain_headers && !may_be_chain && !is_indented(line))
         return begin_sample(script, &header, err);
     script->trace->facts.damaged_events++;
     return STATUS_OK;
 }
 
-static enum status read_line(struct script *script, struct bytes line, struct error *err)
+static enum status read_line(struct script *script, const struct hashed_line *hashed,
+                             struct error *err)
 {
-    if (line.size == 0 || line.data[0] != '\t')
+    struct bytes line = hashed->text;
+    if (!is_indented(line))
         return read_other_line(script, line, err);
     // If no field of the header was asked for, it is an empty line.
     struct script_frame frame;
@@ -230,7 +241,7 @@ static enum status read_line(struct script *script, struct bytes line, struct er
         struct script_header empty = script_header_parse(bytes_of(""));
         TRY(begin_sample(script, &empty, err));
     }
-    if (script->place != BETWEEN_SAMPLES && add_frame(script, line))
+    if (script->place != BETWEEN_SAMPLES && add_frame(script, hashed))
         return STATUS_OK;
     return read_other_line(script, line, err);
 }
@@ -260,8 +271,9 @@ static bool has_begun_a_stack(struct script *script)
 
 // perf ends a call chain with an empty line, but editors drop the last. Without it, a chain counts
 // as whole if it ends where another of its process did.
-static void end_file(struct script *script, bool is_cut)
+static void end_file(struct script *script)
 {
+    bool is_cut = script->is_cut;
     bool is_open = script->root != 0 && !script->is_frame_in_header && script->has_chains;
     if (is_open && (is_cut || script->stack.frames.count == 0 || !has_begun_a_stack(script))) {
         script->root = mark(script, script->root, MARKER_TRUNCATED);
@@ -271,18 +283,38 @@ static void end_file(struct script *script, bool is_cut)
     end_sample(script);
 }
 
-static enum status read_lines(struct script *script, struct line_reader *reader, struct error *err)
+// Hashes the lines first and reads them after, so that their memos load from memory together.
+static enum status read_some(struct script *script, struct line_reader *reader, struct error *err,
+                             size_t *count)
 {
-    bool is_cut = false;
-    for (bool has_lines = true; has_lines;) {
-        TRY(line_reader_fill(reader, err, &has_lines));
-        for (struct bytes line; line_reader_take(reader, &line);) {
-            is_cut = UNLIKELY(reader->lacks_line_end) && !is_whole(script, line);
-            if (!is_cut)
-                TRY(read_line(script, line, err));
+    struct hashed_line lines[LINES_AHEAD];
+    size_t taken = 0;
+    for (struct bytes line; taken < LINES_AHEAD && line_reader_take(reader, &line); taken++)
+        lines[taken] = is_indented(line) ? script_stack_hash(&script->stack, line)
+                                         : (struct hashed_line){.text = line};
+    *count = taken;
+    if (taken > 0 && reader->lacks_line_end && !is_whole(script, lines[0].text)) {
+        script->is_cut = true;
+        return STATUS_OK;
+    }
+    for (size_t i = 0; i < taken; i++) {
+        enum status status = read_line(script, &lines[i], err);
+        if (status != STATUS_OK) {
+            reader->number -= taken - 1 - i;
+            return status;
         }
     }
-    end_file(script, is_cut);
+    return STATUS_OK;
+}
+
+static enum status read_lines(struct script *script, struct line_reader *reader, struct error *err)
+{
+    for (bool has_lines = true; has_lines;) {
+        TRY(line_reader_fill(reader, err, &has_lines));
+        for (size_t count = 1; count > 0;)
+            TRY(read_some(script, reader, err, &count));
+    }
+    end_file(script);
     return STATUS_OK;
 }
 
@@ -294,7 +326,7 @@ static enum status read_files(struct script *script, const struct trace_input *i
                     "--from and --to cannot be used with several texts, which share no start");
     VECTOR_FOR (file, &input->files) {
         SCOPED(line_reader_deinit) struct line_reader reader = {.file = file, .observer = observer};
-        script->has_certain_headers = script->has_chains = false;
+        script->has_certain_headers = script->has_chains = script->is_cut = false;
         enum status status = read_lines(script, &reader, err);
         if (status != STATUS_OK) {
             error_prefix(err, "%s:%" PRIu64, file->name, reader.number);

@@ -1,6 +1,5 @@
 #include "trace/perf/script_stack.h"
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "trace/perf/script_line.h"
 
@@ -19,6 +18,7 @@ void script_stack_init(struct script_stack *stack, struct stack_profile *profile
     *stack = (struct script_stack){
         .profile = profile,
         .line_memos = NEW_ARRAY(struct memo, MEMO_COUNT),
+        .name_memos = NEW_ARRAY(struct memo, MEMO_COUNT),
         .stack_memos = NEW_ARRAY(struct memo, MEMO_COUNT),
     };
 }
@@ -28,13 +28,26 @@ void script_stack_deinit(struct script_stack *stack)
     VECTOR_FREE(&stack->frames);
     VECTOR_FREE(&stack->addresses);
     free(stack->line_memos);
+    free(stack->name_memos);
     free(stack->stack_memos);
 }
 
-static inline struct memo *recall(struct memo *memos, const void *data, size_t size)
+static inline struct memo *pair_of(struct memo *memos, XXH128_hash_t hash)
 {
-    XXH128_hash_t hash = XXH3_128bits(data, size);
-    struct memo *pair = &memos[hash.low64 & (MEMO_COUNT - 2)];
+    return &memos[hash.low64 & (MEMO_COUNT - 2)];
+}
+
+struct hashed_line script_stack_hash(const struct script_stack *stack, struct bytes line)
+{
+    XXH128_hash_t hash = XXH3_128bits(line.data, line.size);
+    __builtin_prefetch(pair_of(stack->line_memos, hash));
+    __builtin_prefetch(pair_of(stack->line_memos, hash) + 1);
+    return (struct hashed_line){line, hash};
+}
+
+static inline struct memo *recall(struct memo *memos, XXH128_hash_t hash)
+{
+    struct memo *pair = pair_of(memos, hash);
     if (pair[0].check == hash.high64)
         return pair;
     // What is used twice moves to the front, where what comes only once cannot displace it.
@@ -48,29 +61,41 @@ static inline struct memo *recall(struct memo *memos, const void *data, size_t s
     return &pair[1];
 }
 
+static uint32_t frame_of(struct script_stack *stack, const struct script_frame *parsed)
+{
+    bool is_kernel = parsed->address >> 63 || bytes_start_with(parsed->module, bytes_of("vmlinux"));
+    uint64_t seed = hash_bytes(parsed->module) + (is_kernel ? 2U : 0U) + parsed->is_inlined;
+    struct memo *memo = recall(
+        stack->name_memos, XXH3_128bits_withSeed(parsed->symbol.data, parsed->symbol.size, seed));
+    if (memo->number != 0)
+        return memo->number;
+    struct stack_profile *profile = stack->profile;
+    struct stack_module module = {.name = stack_profile_text(profile, parsed->module)};
+    struct stack_frame frame = {
+        .kind = parsed->is_inlined ? FRAME_INLINED : FRAME_FUNCTION,
+        .module = module.name ? stack_profile_module(profile, module) : 0,
+        .text = stack_profile_text(profile, parsed->symbol),
+        .is_kernel = is_kernel,
+    };
+    memo->number = stack_profile_frame(profile, frame) & INT32_MAX;
+    return memo->number;
+}
+
 static bool learn_line(struct script_stack *stack, struct bytes line, struct memo *memo)
 {
     struct script_frame parsed;
     if (!script_frame_parse(line, &parsed))
         return false;
-    struct stack_profile *profile = stack->profile;
-    struct stack_module module = {.name = stack_profile_text(profile, parsed.module)};
-    struct stack_frame frame = {
-        .kind = parsed.is_inlined ? FRAME_INLINED : FRAME_FUNCTION,
-        .module = module.name ? stack_profile_module(profile, module) : 0,
-        .text = stack_profile_text(profile, parsed.symbol),
-        .is_kernel = parsed.address >> 63 || bytes_start_with(parsed.module, bytes_of("vmlinux")),
-    };
-    memo->number = stack_profile_frame(profile, frame) & INT32_MAX;
+    memo->number = frame_of(stack, &parsed) & INT32_MAX;
     memo->is_inlined = parsed.is_inlined;
     memo->address = (uint32_t)parsed.address;
     return true;
 }
 
-bool script_stack_add(struct script_stack *stack, struct bytes line)
+bool script_stack_add(struct script_stack *stack, const struct hashed_line *line)
 {
-    struct memo *memo = recall(stack->line_memos, line.data, line.size);
-    if (UNLIKELY(memo->number == 0) && !learn_line(stack, line, memo))
+    struct memo *memo = recall(stack->line_memos, line->hash);
+    if (UNLIKELY(memo->number == 0) && !learn_line(stack, line->text, memo))
         return false;
     VECTOR_PUSH(&stack->frames, memo->number);
     VECTOR_PUSH(&stack->addresses, memo->address);
@@ -114,7 +139,8 @@ uint32_t script_stack_finish(struct script_stack *stack, uint32_t root)
         place_inlined(stack);
     VECTOR_PUSH(&stack->frames, root);
     struct memo *memo =
-        recall(stack->stack_memos, stack->frames.items, stack->frames.count * sizeof(uint32_t));
+        recall(stack->stack_memos,
+               XXH3_128bits(stack->frames.items, stack->frames.count * sizeof(uint32_t)));
     stack->frames.count--;
     if (memo->number == 0) {
         uint32_t node = root;
