@@ -55,7 +55,8 @@ static void add_text_flaws(const struct report *report, struct caveats *caveats)
 {
     const struct trace_facts *facts = &report->trace->facts;
     if (facts->has_cut_sample)
-        ADD(caveats, "The text seems cut short: its last sample has no end.");
+        ADD(caveats,
+            "The last sample is left out: no empty line ends it, so the text may be cut short.");
     if (facts->damaged_events > 0)
         ADD(caveats, "Skipped %s, neither sample nor frame.",
             page_things(facts->damaged_events, "line").text);
@@ -177,7 +178,9 @@ static void add_sample_caveats(const struct report *report, struct caveats *cave
 static void add_wait_caveats(const struct report *report, struct caveats *caveats)
 {
     const struct waits *waits = &report->analyses->waits;
-    if (report->trace->switches.rows.count == 0)
+    if (report->trace->facts.platform != PLATFORM_WINDOWS)
+        ADD(caveats, "Waits are read only from Windows traces.");
+    else if (report->trace->switches.rows.count == 0)
         ADD(caveats, "No context switches recorded. To see waits, record with 'wpr -start CPU' or "
                      "'xperf -on PROC_THREAD+LOADER+CSWITCH+DISPATCHER -stackwalk "
                      "CSwitch+ReadyThread'.");

@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+
 from support.program import Argument, Program, Result, parse_folded
 
 CHAIN = "\t            11a0 leaf+0x10 (/bin/app)\n\t    7f0000001000 main+0x2 (/lib/libc.so.6)\n\n"
@@ -165,11 +166,11 @@ def test_kinds_do_not_mix(symd: Program, path: Path, tmp_path: Path) -> None:
     assert "translate each kind by itself" in translate(symd, path, TEXT, tmp_path / "other").stderr
 
 
-def test_a_cut_sample_is_marked(symd: Program, path: Path) -> None:
-    cut = {f"app (10);{STACK}": 500, "tool (20);[truncated];app!leaf": 250}
-    for text in TEXT[:-12], TEXT[: TEXT.rindex("\t")]:
+def test_a_cut_sample_is_left_out(symd: Program, path: Path) -> None:
+    cut = {f"app (10);{STACK}": 500}
+    for text in TEXT[:-1], TEXT[:-12], TEXT[: TEXT.rindex("\t")]:
         assert fold(symd, path, text) == cut
-        assert "cut short" in translate(symd, path, text).stdout
+        assert "last sample is left out" in translate(symd, path, text).stdout
         assert translate(symd, path, text, "--strict").returncode != 0
 
 
@@ -182,7 +183,7 @@ def test_text_as_it_is_saved(symd: Program, path: Path, tmp_path: Path) -> None:
     for data in (
         text.encode(),
         text.replace("\n", "\r\n").encode("utf-8-sig"),
-        text.replace("\t", "    ").rstrip().encode(),
+        text.replace("\t", "    ").encode(),
         gzip.compress(text[:999].encode()) + gzip.compress(text[999:].encode()),
         (tmp_path / "zip").read_bytes(),
     ):
@@ -230,6 +231,7 @@ def test_the_corpus_gives_flamegraphs_stacks(symd: Program, corpus: Path, name: 
     for stack, weight in symd.folded(text).items():
         ours[as_flamegraph_spells(stack)] += weight
     theirs = (corpus / f"perf/perf-{name}-01-collapsed-all.txt").read_text()
+    theirs = theirs.replace(";  ", ";[libc-2.15.so] ")  # perf left this name blank.
     assert ours == parse_folded(re.sub(r"_\[[kj]\]", "", theirs))
 
 
@@ -239,13 +241,20 @@ def test_a_fresh_recording(symd: Program, path: Path, tmp_path: Path) -> None:
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
 
     work = sys.executable, "-c", "sum(range(10**7))"
-    if not shutil.which("perf") or perf("record", "-No", "perf.data", "-e", "cpu-clock", "-g", *work).returncode:
+    if (
+        not shutil.which("perf")
+        or perf("record", "-No", "perf.data", "-e", "cpu-clock", "-g", *work).returncode
+    ):
         pytest.skip("perf cannot record here")
-    table = perf("report", "-i", "perf.data", "--no-children", "-g", "none", "-F", "sample,dso", "-q").stdout
+    table = perf(
+        "report", "-i", "perf.data", "--no-children", "-g", "none", "-F", "sample,dso", "-q"
+    ).stdout
     expected = {name: int(count) for count, name in re.findall(r"(\d+) +(\S+)", table)}
     assert expected
     for fields in [], ["-F", "+pid,+misc"], ["--header"], ["-F", "comm,tid,ip,sym,dso"]:
-        report = translate(symd, path, perf("script", "-i", "perf.data", *fields).stdout, "-f", "json").json()
+        report = translate(
+            symd, path, perf("script", "-i", "perf.data", *fields).stdout, "-f", "json"
+        ).json()
         modules = report["cpu"]["modules"]
         assert {row["name"]: row["self"] for row in modules if row["self"]} == expected
         assert report["trace"]["notes"] == []

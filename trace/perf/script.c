@@ -258,28 +258,16 @@ static bool is_whole(const struct script *script, struct bytes line)
             frame.has_file_field);
 }
 
-static bool has_begun_a_stack(struct script *script)
-{
-    const struct stack_trie *trie = &script->stacks->profile.trie;
-    uint32_t outermost = script->stack.frames.items[script->stack.frames.count - 1];
-    VECTOR_FOR (node, &trie->nodes) {
-        if (node->parent == script->root && node->frame == outermost)
-            return true;
-    }
-    return false;
-}
-
-// perf ends a call chain with an empty line, but editors drop the last. Without it, a chain counts
-// as whole if it ends where another of its process did.
+// Only the empty line after a call chain shows that its outer frames are all there.
 static void end_file(struct script *script)
 {
-    bool is_cut = script->is_cut;
+    struct trace_facts *facts = &script->trace->facts;
     bool is_open = script->root != 0 && !script->is_frame_in_header && script->has_chains;
-    if (is_open && (is_cut || script->stack.frames.count == 0 || !has_begun_a_stack(script))) {
-        script->root = mark(script, script->root, MARKER_TRUNCATED);
-        is_cut = true;
+    facts->has_cut_sample |= is_open || script->is_cut;
+    if (is_open) {
+        script->root = 0;
+        facts->event.samples--;
     }
-    script->trace->facts.has_cut_sample |= is_cut;
     end_sample(script);
 }
 
