@@ -75,6 +75,25 @@ static enum status set_view(const char *text, struct error *err, void *target)
     return FAIL(err, STATUS_USAGE, "'%s' is not cpu, wait or disk", text);
 }
 
+static enum status set_moment(const char *text, struct error *err, void *target)
+{
+    struct analyses_request *request = target;
+    request->only_moment = true;
+    return duration_parse(text, err, &request->moment);
+}
+
+static enum status check_moment(const struct translation *job, struct error *err)
+{
+    if (job->request.filter.from != INT64_MIN || job->request.filter.to != INT64_MAX)
+        return FAIL(err, STATUS_USAGE, "give either --at or a range with --from and --to");
+    VECTOR_FOR (output, &job->outputs.list) {
+        if (!output->format->has_tables)
+            return FAIL(err, STATUS_USAGE, "--at writes text or JSON, not %s",
+                        output->format->name);
+    }
+    return STATUS_OK;
+}
+
 static enum status parse(struct translation *job, int argc, char **argv, struct error *err)
 {
     const struct cli_option options[] = {
@@ -90,6 +109,8 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
         {"from", "TIME", cli_set_duration, &job->request.filter.from,
          "only from this time on, such as 2.5s or 300ms", 0},
         {"to", "TIME", cli_set_duration, &job->request.filter.to, "only before this time", 0},
+        {"at", "TIME", set_moment, &job->request,
+         "only what each processor and disk was doing then", 0},
         {"idle", NULL, cli_set_flag, &job->request.with_idle, "show idle samples too", 0},
         NAMING_OPTIONS(&job->naming),
         {"addresses", NULL, cli_set_flag, &job->addresses,
@@ -114,7 +135,11 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
         return FAIL(err, STATUS_USAGE, "name a trace, as in 'symd translate game.etl'");
     if (job->request.filter.from >= job->request.filter.to)
         return FAIL(err, STATUS_USAGE, "--from must be earlier than --to");
-    TRY(outputs_prepare(&job->outputs, job->addresses ? "folded" : "text", job->paths, err));
+    TRY(outputs_prepare(&job->outputs,
+                        job->addresses && !job->request.only_moment ? "folded" : "text", job->paths,
+                        err));
+    if (job->request.only_moment)
+        TRY(check_moment(job, err));
     job->request.only_stacks = !outputs_have_tables(&job->outputs);
 
     struct symd_error cause;
@@ -220,6 +245,7 @@ static enum status translate(struct translation *job, struct error *err, bool *i
         .view = job->request.view,
         .symbols = &job->symbols,
         .source_notes = job->names.source_notes,
+        .only_moment = job->request.only_moment,
         .with_idle = job->request.with_idle,
         .addresses = job->addresses,
         .offline = job->options.client.offline,

@@ -15,6 +15,7 @@ symd_layer(report
     json.c
     labels.c
     managed.c
+    moment.c
     page.c
     sections.c
     sink.c

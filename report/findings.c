@@ -34,7 +34,8 @@ static int costliest_first(const void *left_item, const void *right_item)
 
 void findings_collect(const struct report *report, struct findings *findings)
 {
-    for (const struct report_section *const *section = report_sections; *section; section++) {
+    for (const struct report_section *const *section = report_sections(report); *section;
+         section++) {
         if ((*section)->find)
             (*section)->find(report, findings);
     }

@@ -70,8 +70,10 @@ static void write_symbols(const struct report *report, struct json_writer *json)
         json_text(json, "code_id", stack_profile_text_or_null(profile, module->code_id));
         json_text(json, "status", symbol_status_name(entry->status));
         json_text(json, "detail", *entry->detail ? entry->detail : NULL);
-        json_count(json, "samples", entry->all.total);
-        json_count(json, "self", entry->all.self);
+        if (!report->only_moment) {
+            json_count(json, "samples", entry->all.total);
+            json_count(json, "self", entry->all.self);
+        }
         json_close_object(json);
     }
     json_close_array(json);
@@ -100,7 +102,8 @@ void report_write_json(const struct report *report, struct report_sink *sink)
     write_trace(report, json);
     write_symbols(report, json);
     write_findings(report, json);
-    for (const struct report_section *const *section = report_sections; *section; section++) {
+    for (const struct report_section *const *section = report_sections(report); *section;
+         section++) {
         if ((*section)->write_json)
             (*section)->write_json(report, json, sink);
     }

@@ -52,6 +52,15 @@ struct page_word page_time(int64_t nanoseconds)
     return word;
 }
 
+struct page_word page_moment(int64_t nanoseconds)
+{
+    struct page_word word;
+    // Rounding up keeps the start of something inside it.
+    int64_t microseconds = (nanoseconds + MICROSECOND - 1) / MICROSECOND;
+    snprintf(word.text, sizeof(word.text), "%.6fs", (double)(microseconds * MICROSECOND) / SECOND);
+    return word;
+}
+
 void page_heading(struct report_sink *sink, const char *heading)
 {
     buffer_printf(&sink->pending, "\n%s\n", heading);

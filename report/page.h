@@ -13,6 +13,9 @@ struct page_word page_things(uint64_t count, const char *thing); // "1 event", "
 struct page_word page_share(uint64_t part, uint64_t whole);      // "12.3%"
 struct page_word page_time(int64_t nanoseconds);                 // "17.07 s", "1 ms"
 
+/** A time of the trace, closely enough to be given to --at: "5.200137s". */
+struct page_word page_moment(int64_t nanoseconds);
+
 /** A blank line and a heading. */
 void page_heading(struct report_sink *sink, const char *heading);
 

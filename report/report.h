@@ -41,6 +41,7 @@ struct report {
     enum trace_view view;
     const symbol_list *symbols;
     const char *const *source_notes; // Sentences up to a NULL; or NULL.
+    bool only_moment;
     bool with_idle;
     bool addresses; // Nothing was resolved.
     bool has_symbol_path, offline;

@@ -1,6 +1,6 @@
 #include "report/sections.h"
 
-const struct report_section *const report_sections[] = {
+static const struct report_section *const whole_trace[] = {
     &report_coverage_section,
 
     &report_cpu_section,
@@ -16,3 +16,10 @@ const struct report_section *const report_sections[] = {
 
     NULL,
 };
+
+const struct report_section *const *report_sections(const struct report *report)
+{
+    static const struct report_section *const one_moment[] = {&report_coverage_section,
+                                                              &report_moment_section, NULL};
+    return report->only_moment ? one_moment : whole_trace;
+}

@@ -18,9 +18,10 @@ struct report_section {
 };
 
 /** In the order of the report, up to a NULL. */
-extern const struct report_section *const report_sections[];
+const struct report_section *const *report_sections(const struct report *report);
 
 extern const struct report_section report_coverage_section;
+extern const struct report_section report_moment_section;
 
 extern const struct report_section report_io_section;
 

@@ -124,17 +124,18 @@ static void write_findings(const struct report *report, struct report_sink *sink
 
 void report_write_text(const struct report *report, struct report_sink *sink)
 {
-    bool has_samples = report_shown_samples(report) > 0;
+    bool has_samples = report_shown_samples(report) > 0 && !report->only_moment;
     write_files(report, sink);
     write_time_covered(report, sink);
     write_events(report, sink);
     if (trace_filter_is_set(report->filter))
         write_filter(report->filter, sink);
-    if (report->cpu->samples > 0)
+    if (report->cpu->samples > 0 && !report->only_moment)
         write_samples(report, sink);
     if (has_samples && !report->addresses)
         write_named_share(report, sink);
-    write_stack_flaws(report->cpu, sink);
+    if (!report->only_moment)
+        write_stack_flaws(report->cpu, sink);
 
     SCOPED(caveats_deinit) struct caveats caveats = {0};
     caveats_collect(report, &caveats);
@@ -142,7 +143,8 @@ void report_write_text(const struct report *report, struct report_sink *sink)
         page_paragraph(sink, "Note           ", "%s", *sentence);
 
     write_findings(report, sink);
-    for (const struct report_section *const *section = report_sections; *section; section++) {
+    for (const struct report_section *const *section = report_sections(report); *section;
+         section++) {
         if ((*section)->write_text)
             (*section)->write_text(report, sink);
     }

@@ -55,8 +55,10 @@ static void write_module(const struct report *report, const struct module_symbol
 {
     const struct stack_profile *profile = report->recorded;
     const struct stack_module *module = &profile->modules.items[entry->module];
-    AUTO_FREE char *counts = memory_printf(" %9s %9s  ", page_count(entry->shown.total).text,
-                                           page_count(entry->shown.self).text);
+    AUTO_FREE char *counts = report->only_moment
+                                 ? memory_copy_text("  ")
+                                 : memory_printf(" %9s %9s  ", page_count(entry->shown.total).text,
+                                                 page_count(entry->shown.self).text);
     AUTO_FREE char *title = memory_printf("%s: %s", stack_module_name(profile, entry->module),
                                           symbol_status_name(entry->status));
     page_line(sink, counts, title);
@@ -89,7 +91,8 @@ static void write_others(const struct report *report, const bool *is_written,
 void report_text_symbols(const struct report *report, struct report_sink *sink)
 {
     page_heading(sink, "Missing symbols");
-    buffer_printf(&sink->pending, " %9s %9s\n", "Samples", "Self");
+    if (!report->only_moment)
+        buffer_printf(&sink->pending, " %9s %9s\n", "Samples", "Self");
     AUTO_FREE bool *is_written = NEW_ARRAY(bool, report->symbols->count);
     bool occurs[SYMBOL_STATUS_COUNT] = {0};
     for (size_t i = 0, written = 0; i < report->symbols->count; i++) {

@@ -19,6 +19,7 @@ symd_layer(trace
     io_disks.c
     io_requests.c
     methods.c
+    moment.c
     interrupt_storms.c
     interrupt_times.c
     interrupts.c

@@ -1,5 +1,6 @@
 #include "trace/analyses.h"
 
+#include "base/deadline.h"
 #include "trace/read.h"
 
 // Stacks are always named by the code that was compiled as it ran.
@@ -43,6 +44,21 @@ static enum status run_waits(struct analyses *analyses, const struct analyses_re
     return spill_check(&analyses->waits.rows, err);
 }
 
+static enum status find_moment(struct analyses *analyses, int64_t time, struct error *err)
+{
+    struct analysis *common = &analyses->common;
+    if (analyses->trace.facts.cpus == 0)
+        return FAIL(err, STATUS_USAGE, "--at needs a trace that says which processor did what");
+    if (time > analyses->trace.facts.duration)
+        return FAIL(err, STATUS_USAGE, "--at is past the end of the trace, which is at %.6fs",
+                    duration_seconds(analyses->trace.facts.duration));
+    // No other stack is shown, so none needs its symbols.
+    VECTOR_FREE(&common->stacks.weights);
+    VECTOR_FREE(&common->stacks.is_kept);
+    moment_find(common, &analyses->threads.runs, &analyses->io, time, &analyses->moment);
+    return STATUS_OK;
+}
+
 enum status analyses_run(struct analyses *analyses, const struct analyses_request *request,
                          const struct trace_observer *observer, struct error *err)
 {
@@ -59,8 +75,10 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
         io_analysis_run(common, !request->only_stacks, request->view == VIEW_DISK, &analyses->io);
     if (!request->only_stacks)
         interrupt_times_run(common, &analyses->interrupts);
-    if (needs(request, VIEW_WAIT))
+    if (needs(request, VIEW_WAIT) && !request->only_moment)
         TRY(run_waits(analyses, request, err));
+    if (request->only_moment)
+        TRY(find_moment(analyses, request->moment, err));
     TRY(spill_check(&common->row_stacks, err));
     return trace_check(&analyses->trace, err);
 }
@@ -70,6 +88,7 @@ void analyses_deinit(struct analyses *analyses)
     interrupt_times_deinit(&analyses->interrupts);
     thread_facts_deinit(&analyses->threads);
     ready_stacks_deinit(&analyses->ready);
+    moment_deinit(&analyses->moment);
     analysis_deinit(&analyses->common);
     io_facts_deinit(&analyses->io);
     waits_deinit(&analyses->waits);

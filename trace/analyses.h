@@ -5,6 +5,7 @@
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
+#include "trace/moment.h"
 #include "trace/ready.h"
 #include "trace/threads.h"
 #include "trace/wait_totals.h"
@@ -21,6 +22,8 @@ struct analyses_request {
     enum trace_view view;
     bool only_stacks; // Nothing but the view is needed.
     bool with_idle;
+    bool only_moment; // Nothing is shown but what was happening at `moment`.
+    int64_t moment;
 };
 
 /** A zeroed one may be freed. The result of an analysis that did not run is zeroed. */
@@ -29,6 +32,7 @@ struct analyses {
     struct ready_stacks ready; // Empty unless the input is text, and once the analyses have run.
     struct analysis common;
     struct cpu_facts cpu;
+    struct moment moment;
     struct thread_facts threads;
     struct io_facts io;
     struct interrupt_times interrupts;

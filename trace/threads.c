@@ -88,7 +88,7 @@ static void sum_interrupts(const struct analysis *analysis, struct thread_facts 
     }
 }
 
-static uint32_t find_start(struct analysis *analysis, const struct thread *thread)
+uint32_t threads_find_start(struct analysis *analysis, const struct thread *thread)
 {
     if (thread->start_address == 0)
         return 0;
@@ -122,7 +122,7 @@ static void list_threads(struct analysis *analysis, struct thread_facts *facts,
         bool is_named = analysis->filter->tids.count > 0 && analysis->takes_thread[thread];
         if (totals[thread].time.intervals == 0 && totals[thread].time.at_edges == 0 && !is_named)
             continue;
-        totals[thread].start = find_start(analysis, &tasks->threads.items[thread]);
+        totals[thread].start = threads_find_start(analysis, &tasks->threads.items[thread]);
         VECTOR_PUSH(&facts->threads, totals[thread]);
     }
     VECTOR_SORT(&facts->threads, busiest_thread_first);

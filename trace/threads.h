@@ -57,3 +57,6 @@ struct thread_facts {
 MUST_USE enum status threads_run(struct analysis *analysis, struct error *err,
                                  struct thread_facts *facts);
 void thread_facts_deinit(struct thread_facts *facts);
+
+/** A kept stack of the thread's start address, or 0. */
+uint32_t threads_find_start(struct analysis *analysis, const struct thread *thread);
