@@ -141,7 +141,7 @@ static void write_longest(const struct report *report, struct report_sink *sink)
                          entry->holds_up_work ? "Longest waits of busy threads" : "Longest waits");
         AUTO_FREE char *lead = memory_printf("  %10s  ", page_time(entry->length).text);
         page_paragraph(sink, lead, "%s, from %s: %s%s", wait_reason_name(wait->reason).text,
-                       page_time(MAX(wait->from, report->analyses->waits.range.from)).text,
+                       page_moment(MAX(wait->from, report->analyses->waits.range.from)).text,
                        label_of_thread(report, wait->thread).text,
                        wait_label_of_place(report, wait->stack).text);
         write_chain(report, &entry->chain, sink);

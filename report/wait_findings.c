@@ -43,7 +43,7 @@ static void find_stalls(const struct report *report, struct findings *findings)
         add_cause(report, &entry->chain, &cause);
         findings_add(findings, "long_wait", span, entry->length,
                      "At %s, %s, which is otherwise busy, waited %s (%s)%s.%s",
-                     page_time(span.from).text, label_of_thread(report, wait->thread).text,
+                     page_moment(span.from).text, label_of_thread(report, wait->thread).text,
                      page_time(entry->length).text, wait_reason_name(wait->reason).text,
                      wait_label_of_place(report, wait->stack).text, buffer_text(&cause));
     }
@@ -77,7 +77,7 @@ static void find_starved(const struct report *report, struct findings *findings)
         buffer_printf(&others, " %s starved too.", page_things(count - 1, "other thread").text);
     findings_add(findings, "long_ready", span, worst->sum.ready,
                  "At %s, %s was ready but had no processor for %s, and for %s%s in all.%s",
-                 page_time(span.from).text, label_of_thread(report, worst->thread).text,
+                 page_moment(span.from).text, label_of_thread(report, worst->thread).text,
                  page_time(worst->longest_ready).text,
                  report->analyses->waits.has_wakes ? "" : "at least ",
                  page_time(worst->sum.ready).text, buffer_text(&others));
@@ -92,7 +92,7 @@ static void find_convoys(const struct report *report, struct findings *findings)
         findings_add(findings, "lock_convoy", convoy->span, convoy->blocked,
                      "Lock convoy from %s to %s: %u threads of %s blocked %s (%s)%s, for %s in "
                      "all. In %s of these waits, another of them woke the thread%s.",
-                     page_time(convoy->span.from).text, page_time(convoy->span.to).text,
+                     page_moment(convoy->span.from).text, page_moment(convoy->span.to).text,
                      convoy->threads, label_of_process(report, process).text,
                      page_things(convoy->count, "time").text, wait_reason_name(group->reason).text,
                      wait_label_of_place(report, group->has_stack ? group->stack : 0).text,

@@ -399,13 +399,12 @@ void waits_deinit(struct waits *waits)
     VECTOR_FREE(&waits->threads);
 }
 
-struct wait_walk waits_of_thread(struct waits *waits, uint32_t number, struct span span)
+struct wait_walk waits_of_thread(struct waits *waits, uint32_t thread, struct span span)
 {
-    const struct thread_waits *thread = &waits->threads.items[number];
-    size_t mark = SEARCH_FIRST(i, thread->marks.count, thread->marks.items[i].to > span.to);
-    return (struct wait_walk){waits, span,
-                              mark < thread->marks.count ? thread->marks.items[mark].newest
-                                                         : thread->newest};
+    const struct thread_waits *own = &waits->threads.items[thread];
+    size_t mark = SEARCH_FIRST(i, own->marks.count, own->marks.items[i].to > span.to);
+    return (struct wait_walk){
+        waits, span, mark < own->marks.count ? own->marks.items[mark].newest : own->newest};
 }
 
 bool wait_walk_next(struct wait_walk *walk, struct wait *wait)

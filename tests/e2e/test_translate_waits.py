@@ -289,7 +289,7 @@ def test_a_long_wait_is_followed_along_its_wakers(report: Reporter, symd: Progra
     assert [(link["tid"], link["woken_ms"]) for link in wait["chain"]] == [(8, 710), (9, 700)]
     assert wait["chain"][1]["waker"]["kind"] == "dpc"
     assert found(result).keys() == {"long_wait"}
-    assert "At 500 ms, thread 7 " in found(result)["long_wait"]
+    assert "At 0.500000s, thread 7 " in found(result)["long_wait"]
     assert "waited 300 ms" in found(result)["long_wait"]
     text = symd.run("translate", "waits.etl").stdout
     assert "woken by a DPC" in text
