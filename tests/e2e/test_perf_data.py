@@ -75,7 +75,11 @@ def test_records_may_straddle_compressed_ones(symd: Program, kind: int) -> None:
 
 def test_data_that_follows_a_record_is_skipped(symd: Program) -> None:
     recording = plain()
-    recording.records[:0] = [record(66, words(16)), bytes(16), record(71, words(600_000, 0, 0, 0, 0))]
+    recording.records[:0] = [
+        record(66, words(16)),
+        bytes(16),
+        record(71, words(600_000, 0, 0, 0, 0)),
+    ]
     recording.records.insert(3, bytes(600_000))
     assert read(symd, recording.as_pipe()) == (PLAIN, "")
 
@@ -198,7 +202,9 @@ def test_cpu_time_is_chosen_among_events(symd: Program, key: Field) -> None:
     assert "page-faults" in report
 
 
-@pytest.mark.parametrize(("how", "more"), [("dwarf", Field.STACK_USER), ("lbr", Field.BRANCH_STACK)])
+@pytest.mark.parametrize(
+    ("how", "more"), [("dwarf", Field.STACK_USER), ("lbr", Field.BRANCH_STACK)]
+)
 def test_what_cannot_be_unwound_gets_the_command(symd: Program, how: str, more: Field) -> None:
     found, said = read(symd, plain([Event(fields=USUAL | more)]).as_file())
     assert found == {"app (10);[no stack];app+0x2010": 1}

@@ -77,7 +77,9 @@ def in_perf_cache(symd: Program, identity: str, name: str) -> Path:
 
 def publish_debug_file(symd: Program, server: SymbolServer, binary: Path) -> None:
     run("objcopy", "--only-keep-debug", binary, binary.with_suffix(".debug"))
-    server.publish(f"buildid/{build_id(binary)}/debuginfo", binary.with_suffix(".debug").read_bytes())
+    server.publish(
+        f"buildid/{build_id(binary)}/debuginfo", binary.with_suffix(".debug").read_bytes()
+    )
     del symd.env["_NT_SYMBOL_PATH"]
     symd.env["DEBUGINFOD_URLS"] = server.url
     binary.with_suffix(".debug").unlink()
@@ -215,7 +217,9 @@ def test_a_moved_kernel_through_vmlinux(symd: Program, server: SymbolServer) -> 
 def test_bpf_programs_are_named_by_their_records(symd: Program) -> None:
     recording = kernel_recording(TEXT, KERNEL_ID)
     start = 0xFFFFFFFFC0100000
-    recording.add(17, start.to_bytes(8, "little") + b"\x40\0\0\0\1\0\0\0bpf_prog_x".ljust(24, b"\0"))
+    recording.add(
+        17, start.to_bytes(8, "little") + b"\x40\0\0\0\1\0\0\0bpf_prog_x".ljust(24, b"\0")
+    )
     recording.sample(10, KERNEL, start + 1)
     assert leaves(symd, recording.write(symd.cwd)) == {"[bpf]!bpf_prog_x"}
 
@@ -276,7 +280,9 @@ def test_a_fresh_recording_agrees_with_perf_report(symd: Program, options: list[
     named: Counter[str] = Counter()
     for period, module, name in re.findall(r"^ *(\d+) *;(\S+) *;\[.\] (\S+)", table, re.MULTILINE):
         modules[module] += int(period)
-        if module in ("app", KERNEL_NAME) and not re.search("^0x|@plt|^_init|^_fini|^__do_gl", name):
+        if module in ("app", KERNEL_NAME) and not re.search(
+            "^0x|@plt|^_init|^_fini|^__do_gl", name
+        ):
             named[f"{module}!{name.partition('.')[0]}"] += int(period)
 
     stacks = symd.folded("--no-inlines", "perf.data")

@@ -60,7 +60,7 @@ class Event:
 
     def attr(self) -> bytes:
         flags = 1 << 18 | self.tells_exec << 24 | bool(self.fields & Field.STACK_USER) << 22
-        read_format, call_stack = 0b11101, 1 << 11
+        read_format, call_stack = 0b11101, bool(self.fields & Field.BRANCH_STACK) << 11
         start = struct.pack("<II", self.kind, 128) + words(
             self.config, 1, self.fields, read_format, flags, 0, 0, 0, call_stack
         )
@@ -114,13 +114,17 @@ class Recording:
         inode: tuple[int, int, int] = (0, 0, 0),  # The device's two numbers, and the file's.
     ) -> None:
         known = bytes.fromhex(build_id)
-        identity = struct.pack("<I20s", len(known), known) if known else struct.pack("<IIQ8x", *inode)
+        identity = (
+            struct.pack("<I20s", len(known), known) if known else struct.pack("<IIQ8x", *inode)
+        )
         body = struct.pack("<II", pid, pid) + words(start, size, offset) + identity
         misc = IN_USER | bool(known) << 14
         self.add(10, body + struct.pack("<II", 5, 2) + padded(str(path)), misc)
 
     def kernel_mmap(self, path: str, start: int, size: int, offset: int = 0) -> None:
-        self.add(1, struct.pack("<iI", -1, 0) + words(start, size, offset) + padded(path), IN_KERNEL)
+        self.add(
+            1, struct.pack("<iI", -1, 0) + words(start, size, offset) + padded(path), IN_KERNEL
+        )
 
     def sample(
         self,
