@@ -185,15 +185,16 @@ void perf_identify_binaries(const struct perf_machine *machine)
     };
     find_shared_paths(decoder, job.uses);
     AUTO_VECTOR VECTOR(struct verdict) verdicts = {0};
+    VECTOR_PAD_TO(&verdicts, 1); // Questions count from 1.
     for (size_t i = 1; i < images->all.count; i++) {
         struct image *image = &images->all.items[i];
         const struct perf_mapping *mapping = &decoder->mappings.items[image->mapping];
         if (mapping->is_kernel)
             continue;
         uint32_t question = number_question(&job, mapping);
-        if (question > verdicts.count)
+        if (question == verdicts.count)
             VECTOR_PUSH(&verdicts, identify(&job, mapping));
-        const struct verdict *verdict = &verdicts.items[question - 1];
+        const struct verdict *verdict = &verdicts.items[question];
         image->build_id = verdict->build_id;
         image->placement = verdict->placement;
         image->origin += verdict->bias;
