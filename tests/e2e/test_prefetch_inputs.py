@@ -49,11 +49,12 @@ def test_a_zip_a_pipe_and_a_stack_file_list_what_the_trace_does(
     symd: Program, game: Game, tmp_path: Path
 ) -> None:
     game.play()
+    game.main.sample(game.driver + 0x1010)  # Else only the trace has it, for its DPC.
     path = game.trace.write(tmp_path / "game.bin")
     with zipfile.ZipFile(tmp_path / "game.zip", "w") as archive:
         archive.write(path, "game.etl")
     symd.run("translate", "--addresses", "--idle", path, "-o", "game.folded")
-    expected = lines_of(GAME, KERNEL, NTDLL)
+    expected = lines_of(GAME, KERNEL, DRIVER, NTDLL)
 
     for name in ("game.bin", "game.zip", "game.folded"):
         assert listed(symd, name) == expected
