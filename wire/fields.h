@@ -13,18 +13,24 @@ static inline void wire_add_header(struct buffer *out, const char *magic)
     buffer_add_u32(out, WIRE_VERSION);
 }
 
-static inline MUST_USE enum status wire_take_header(struct cursor *in, const char *magic,
-                                                    struct error *err)
+static inline MUST_USE enum status wire_take_header_up_to(struct cursor *in, const char *magic,
+                                                          uint32_t newest, struct error *err)
 {
     bool has_magic = bytes_equal(cursor_bytes(in, 4), bytes_of(magic));
     uint32_t version = cursor_u32(in);
     if (!has_magic || in->overrun)
         return FAIL(err, STATUS_MALFORMED, "the body is not a symd batch that starts with %s",
                     magic);
-    if (version != WIRE_VERSION)
+    if (version < WIRE_VERSION || version > newest)
         return FAIL(err, STATUS_UNSUPPORTED, "the batch has format version %u, not %u", version,
-                    WIRE_VERSION);
+                    newest);
     return STATUS_OK;
+}
+
+static inline MUST_USE enum status wire_take_header(struct cursor *in, const char *magic,
+                                                    struct error *err)
+{
+    return wire_take_header_up_to(in, magic, WIRE_VERSION, err);
 }
 
 static inline MUST_USE enum status wire_take_end(const struct cursor *in, struct error *err)

@@ -1,10 +1,15 @@
 #include "wire/request.h"
 
+#include "index/placement.h"
 #include "wire/fields.h"
 
 #define MAGIC "SYMQ"
 #define LEAST_MODULE_SIZE 21
 #define FIRST_ITEM_COUNT ENVIRONMENT_DEBUGINFOD_URLS // Of the environment. The rest need a flag.
+
+// The layout is the same. A daemon that knows no placements would take offsets for addresses, and
+// it ignores flags that it does not know, so only a version makes it refuse.
+#define VERSION_WITH_PLACEMENTS 2
 
 enum {
     FLAG_OFFLINE = 1,
@@ -31,13 +36,24 @@ static void add_module(struct buffer *out, const struct wire_module *module)
     wire_add_array(out, module->addresses, module->address_count, sizeof(uint64_t));
 }
 
+static uint32_t version_of(const struct wire_request *request)
+{
+    for (size_t i = 0; i < request->module_count; i++) {
+        const struct wire_module *module = &request->modules[i];
+        if (module->address_count > 0 && module->code_id && placement_is(module->code_id))
+            return VERSION_WITH_PLACEMENTS;
+    }
+    return WIRE_VERSION;
+}
+
 void wire_request_encode(const struct wire_request *request, struct buffer *out)
 {
     const char *const *items = request->environment.items;
     bool has_more = false;
     for (size_t i = FIRST_ITEM_COUNT; i < ENVIRONMENT_ITEM_COUNT; i++)
         has_more |= items[i] && *items[i];
-    wire_add_header(out, MAGIC);
+    buffer_add_text(out, MAGIC);
+    buffer_add_u32(out, version_of(request));
     buffer_add_u32(out, request->offline * FLAG_OFFLINE | request->refresh * FLAG_REFRESH |
                             request->is_announcement * FLAG_ANNOUNCEMENT |
                             has_more * FLAG_MORE_ENVIRONMENT | request->pin * FLAG_PIN |
@@ -97,7 +113,7 @@ enum status wire_request_decode(struct bytes body, struct arena *arena, struct e
                                 struct wire_request *request)
 {
     struct cursor in = cursor_over(body);
-    TRY(wire_take_header(&in, MAGIC, err));
+    TRY(wire_take_header_up_to(&in, MAGIC, VERSION_WITH_PLACEMENTS, err));
     uint32_t flags = cursor_u32(&in);
     request->offline = flags & FLAG_OFFLINE;
     request->refresh = flags & FLAG_REFRESH;

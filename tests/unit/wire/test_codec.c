@@ -139,6 +139,26 @@ TEST(too_many_files_are_over_the_limit)
     assert_int_equal(decode_prefix(&body, body.size, false), STATUS_OVER_LIMIT);
 }
 
+TEST(only_placed_addresses_need_a_daemon_of_version_2)
+{
+    static const struct {
+        const char *code_id;
+        size_t address_count;
+        uint8_t version;
+    } cases[] = {
+        {"mapped-1000-2000", 2, 2}, {"kernel-_text", 2, 2}, {"kernel-_text", 0, 1}, {"CD", 2, 1}};
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        struct wire_module pair[] = {{0},
+                                     {.code_id = cases[i].code_id,
+                                      .addresses = addresses,
+                                      .address_count = cases[i].address_count}};
+        SCOPED(buffer_deinit) struct buffer body = {0};
+        wire_request_encode(&(struct wire_request){.modules = pair, .module_count = 2}, &body);
+        assert_int_equal(body.data[4], cases[i].version);
+        assert_int_equal(decode_prefix(&body, body.size, false), STATUS_OK);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +167,7 @@ int main(void)
         cmocka_unit_test(a_body_that_is_cut_or_too_long_is_malformed),
         cmocka_unit_test(a_reply_whose_numbers_lead_nowhere_is_malformed),
         cmocka_unit_test(too_many_files_are_over_the_limit),
+        cmocka_unit_test(only_placed_addresses_need_a_daemon_of_version_2),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
