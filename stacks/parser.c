@@ -25,7 +25,8 @@ struct label {
 struct stack_parser {
     struct stack_profile *profile;
     uint64_t total_weight, unclear_stacks;
-    bool has_stacks; // Since the last line about a module.
+    bool has_stacks;                    // Since the last line about a module.
+    bool has_two_counts, has_one_count; // Whether any line looks so, and any is surely so.
 
     VECTOR(struct build) builds;
     struct map build_count;       // By name.
@@ -282,6 +283,34 @@ static void add_stack(struct stack_parser *parser, struct bytes frames, uint64_t
     stack_profile_add_weight(profile, stack, weight);
 }
 
+static bool ends_with_number(struct bytes frame)
+{
+    size_t start = frame.size;
+    while (start > 0 && frame.data[start - 1] >= '0' && frame.data[start - 1] <= '9')
+        start--;
+    return start > 0 && start < frame.size && frame.data[start - 1] <= ' ';
+}
+
+// A name may end with a number, as in "run line 12", but then callers' names do too.
+static void look_for_second_count(struct stack_parser *parser, struct bytes frames)
+{
+    while (frames.size > 0 && !parser->has_one_count) {
+        bool is_last = !memchr(frames.data, ';', frames.size);
+        bool has_number = ends_with_number(take_field(&frames, ';'));
+        parser->has_one_count = has_number != is_last;
+        parser->has_two_counts |= has_number;
+    }
+}
+
+enum status stack_parser_finish(const struct stack_parser *parser, struct error *err)
+{
+    if (parser->has_two_counts && !parser->has_one_count)
+        return FAIL(err, STATUS_UNSUPPORTED,
+                    "every line ends with two numbers, as in a differential file; give one of the "
+                    "profiles that it compares, or put ';' after a name that ends with a number");
+    return STATUS_OK;
+}
+
 static enum status read_stack(struct stack_parser *parser, struct bytes line, struct error *err)
 {
     size_t start = line.size;
@@ -295,6 +324,7 @@ static enum status read_stack(struct stack_parser *parser, struct bytes line, st
     if (__builtin_add_overflow(parser->total_weight, weight, &parser->total_weight))
         return FAIL(err, STATUS_OVER_LIMIT, "the counts add up to more than 64 bits hold");
     parser->has_stacks = true;
+    look_for_second_count(parser, (struct bytes){line.data, start});
     if (weight > 0)
         add_stack(parser, (struct bytes){line.data, start}, weight);
     return STATUS_OK;

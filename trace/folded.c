@@ -27,6 +27,8 @@ enum status folded_read(const struct trace_file *file, const struct trace_observ
     enum status status = read_lines(&reader, parser, err);
     if (status != STATUS_OK)
         error_prefix(err, "%s:%" PRIu64, file->name, MAX(reader.number, 1));
+    else if ((status = stack_parser_finish(parser, err)) != STATUS_OK)
+        error_prefix(err, "%s", file->name);
     facts->unclear_stacks += stack_parser_unclear_stacks(parser);
     return status;
 }

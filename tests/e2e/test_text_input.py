@@ -205,6 +205,15 @@ def test_folded_stacks_of_other_tools(symd: Program, path: Path) -> None:
     assert report["trace"]["platform"] is report["trace"]["duration_ms"] is None
 
 
+def test_differential_files_are_refused(symd: Program, path: Path) -> None:
+    result = translate(symd, path, "main;parse 10 25\r\nmain;draw 7\t0\r\nmain 0 3\r\n")
+    assert result.returncode != 0
+    assert "differential" in result.stderr
+    for text in ("main;worker 1 5\nmain;draw 7\n", "main line 3;run line 12 5\n"):
+        assert fold(symd, path, text) == parse_folded(text)
+    assert fold(symd, path, "main;worker 1; 5\n") == {"main;worker 1": 5}
+
+
 def test_own_folded_stacks_give_the_same_tables(symd: Program, path: Path) -> None:
     text = TEXT.replace(" 250 ", " ")
     direct = translate(symd, path, text, "-f", "json").json()["cpu"]
