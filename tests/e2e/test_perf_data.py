@@ -117,6 +117,37 @@ def test_fork_inherits_and_exec_forgets(symd: Program) -> None:
     }
 
 
+@pytest.mark.parametrize("proof", ["user sample", "other address", "library"])
+def test_the_caller_of_execve_is_not_named_from_the_new_program(symd: Program, proof: str) -> None:
+    recording = started()
+    recording.comm(10, "tool", is_exec=True)
+    recording.mmap(10, "/gone/tool", 0x10000)
+    recording.mmap(10, "/gone/ld.so", 0x20000)
+    recording.mmap(10, "[vdso]", 0x30000)
+    for _ in range(2):
+        recording.sample(10, KERNEL, TEXT + 1, USER, 0x10005)
+    if proof == "library":
+        recording.mmap(10, "/gone/lib", 0x40000)
+    else:
+        recording.sample(10, *((0x10005,) if proof == "user sample" else (KERNEL, TEXT, USER, 9)))
+    recording.sample(10, KERNEL, TEXT + 2, USER, 0x10005)
+    found = stacks(symd, recording)
+    assert found[f"tool (10);[no user stack];{KERNEL_NAME}+0x1"] == 2
+    assert found[f"tool (10);tool+0x5;{KERNEL_NAME}+0x2"] == 1
+
+
+def test_an_address_of_the_new_program_alone_is_its_own(symd: Program) -> None:
+    recording = started()
+    recording.comm(10, "tool", is_exec=True)
+    recording.mmap(10, "/gone/tool", 0x20000)
+    recording.sample(10, KERNEL, TEXT + 1, USER, 0x20005)
+    assert stacks(symd, recording) == {f"tool (10);tool+0x5;{KERNEL_NAME}+0x1": 1}
+
+
+def test_processors_are_those_online(symd: Program) -> None:
+    assert symd.json(plain().write(symd.cwd))["trace"]["cpus"] == 4  # Of 8 that are present.
+
+
 @pytest.mark.parametrize("tells_exec", [True, False])
 def test_a_new_name_keeps_the_mappings(symd: Program, tells_exec: bool) -> None:
     recording = started([Event(tells_exec=tells_exec)])

@@ -240,6 +240,30 @@ def test_a_jit_map_beside_the_recording(symd: Program) -> None:
     assert symd.folded(path) == {"java (10);[jit]!main;[jit]!int A.b(int, long)": 1}
 
 
+def test_jit_code_with_two_names_gets_neither(symd: Program) -> None:
+    recording = Recording()
+    recording.mmap(10, "//anon", 0x10000)
+    expected = {
+        0x0F: "old",
+        0x10: "?",
+        0x1F: "?",
+        0x20: "old",
+        0x38: "?",
+        0x40: "last",
+        0x68: "same",
+    }
+    for offset in expected:
+        recording.sample(10, 0x10000 + offset, tid=100 + offset)
+    (symd.cwd / "perf-10.map").write_text(
+        "10030 20 last\n10000 40 old\n10010 10 new\n10060 10 same\n10064 10 same\n"
+    )
+    path = recording.write(symd.cwd)
+    for offset, name in expected.items():
+        result = symd.run("translate", "-f", "folded", "--thread", str(100 + offset), path)
+        assert [stack.split(";")[-1] for stack in result.folded()] == [f"[jit]!{name}"]
+        assert "several names" in result.stderr
+
+
 @pytest.mark.parametrize("cause", ["", "older", "long after", "a link", "another machine"])
 def test_a_jit_map_in_a_shared_folder_needs_evidence(symd: Program, cause: str) -> None:
     shared = symd.cwd / "shared"

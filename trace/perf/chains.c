@@ -72,6 +72,24 @@ static uint32_t intern(struct perf_decoder *decoder, struct bytes half)
                                            (struct recorded_frames){half, WORD, false});
 }
 
+// The kernel reports an exec well before execve returns. Until then the user registers are the old
+// program's, and stay at one address. If both programs have code there, it may be either's.
+static bool may_be_of_old_program(struct perf_decoder *decoder, const struct sample *sample,
+                                  struct bytes user)
+{
+    uint32_t number = decoder->trace->tasks.threads.items[sample->thread].process;
+    struct perf_process *process = perf_process_at(decoder, number);
+    if (process->replaced == 0 || user.size == 0)
+        return false;
+    const struct images *images = &decoder->trace->images;
+    uint64_t address = load_u64(user.data);
+    process->exec_caller = process->exec_caller ?: address;
+    if (!(sample->flags & SAMPLE_IN_KERNEL) || address != process->exec_caller ||
+        (images_find(images, number, address) && !images_find(images, process->replaced, address)))
+        process->replaced = 0;
+    return process->replaced != 0;
+}
+
 static void add_chain(struct perf_decoder *decoder, const struct perf_event *event,
                       struct bytes words, struct sample *sample)
 {
@@ -86,7 +104,8 @@ static void add_chain(struct perf_decoder *decoder, const struct perf_event *eve
         sample->flags |= SAMPLE_IS_TRUNCATED;
     start_at(decoder, sample->address, inner);
     sample->kernel_half = is_in_kernel ? intern(decoder, chain.kernel) : 0;
-    sample->user_half = intern(decoder, chain.user);
+    if (!may_be_of_old_program(decoder, sample, chain.user))
+        sample->user_half = intern(decoder, chain.user);
     if (!chain.is_deferred)
         return;
     VECTOR_PAD_TO(&decoder->deferrals, (size_t)sample->thread + 1);

@@ -39,6 +39,14 @@ static uint32_t begin_process(struct perf_decoder *decoder, uint32_t pid, uint32
     return number;
 }
 
+static void begin_program(struct perf_decoder *decoder, uint32_t before, uint32_t pid,
+                          uint32_t name)
+{
+    uint32_t number = begin_process(decoder, pid, name);
+    // A pid of which nothing was known keeps its number.
+    perf_process_at(decoder, number)->replaced = before == number ? 0 : before;
+}
+
 static void inherit(struct perf_decoder *decoder, uint32_t parent, uint32_t child)
 {
     images_inherit(&decoder->trace->images, decoder->now, parent, child);
@@ -92,7 +100,7 @@ static bool decode_comm(struct perf_decoder *decoder, const struct perf_timed_re
         bool may_be_exec =
             !is_made_up(timed) && !decoder->header->events.all.items[0].attr.comm_exec;
         if (timed->record.misc & PERF_RECORD_MISC_COMM_EXEC)
-            begin_process(decoder, pid, name);
+            begin_program(decoder, before, pid, name);
         else if (may_be_exec)
             inherit(decoder, before, begin_process(decoder, pid, name));
         else
@@ -210,6 +218,10 @@ static bool decode_mmap(struct perf_decoder *decoder, const struct perf_timed_re
         struct perf_process *process = perf_process_at(decoder, space);
         process->has_mappings = true;
         process->has_anonymous_code |= is_code && is_anonymous(path);
+        // The vDSO is the last code that execve maps, so a file after it is the program's doing.
+        if (process->has_vdso && is_code && !is_anonymous(path) && path.data[0] == '/')
+            process->replaced = 0;
+        process->has_vdso |= bytes_equal(path, bytes_of("[vdso]"));
     }
     if (is_code && !is_anonymous(path))
         add_mapping(decoder, space, path, mapping);

@@ -27,7 +27,9 @@ struct perf_mapping {
 struct perf_process {
     int64_t began_at, ended_at; // Since the first record.
     bool began, ended;
-    bool has_mappings, has_anonymous_code;
+    bool has_mappings, has_anonymous_code, has_vdso;
+    uint32_t replaced;    // The program that called execve, until this one is known to run.
+    uint64_t exec_caller; // The user address of the samples since then, or 0.
 };
 
 /** The samples of a thread whose user half the kernel will write later. */

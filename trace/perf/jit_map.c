@@ -16,6 +16,13 @@
 // A JVM writes its map when it is asked to, after the recording.
 #define LATEST_DUMP (10 * MINUTE)
 
+struct map_line {
+    uint64_t start, end;
+    uint32_t name;
+};
+
+typedef VECTOR(struct map_line) map_lines;
+
 static struct bytes take_word(struct bytes *rest)
 {
     size_t size = 0;
@@ -26,15 +33,51 @@ static struct bytes take_word(struct bytes *rest)
     return word;
 }
 
-static void add_line(struct trace *trace, uint32_t process, struct bytes line)
+static void add_line(struct trace *trace, struct bytes line, map_lines *lines)
 {
-    struct method method = {0};
+    uint64_t start, size;
     line = text_trim(line);
-    if (!text_parse_hex(take_word(&line), &method.start) ||
-        !text_parse_hex(take_word(&line), &method.size) || line.size == 0)
-        return;
-    method.name = pool_intern(&trace->text, line);
-    methods_describe(&trace->methods, LIFE_BEGINS, INT64_MIN, process, method);
+    if (text_parse_hex(take_word(&line), &start) && text_parse_hex(take_word(&line), &size) &&
+        line.size > 0 && start + size > start)
+        VECTOR_PUSH(lines, (struct map_line){start, start + size, pool_intern(&trace->text, line)});
+}
+
+static int by_start(const void *left_item, const void *right_item)
+{
+    const struct map_line *left = left_item, *right = right_item;
+    return COMPARE(left->start, right->start);
+}
+
+static void add_code(struct trace *trace, uint32_t process, struct map_line code)
+{
+    if (code.start < code.end)
+        methods_describe(
+            &trace->methods, LIFE_BEGINS, INT64_MIN, process,
+            (struct method){.start = code.start, .size = code.end - code.start, .name = code.name});
+}
+
+// Runtimes use memory again, and the map has no times. So code that has two names gets neither.
+// Returns whether there is any.
+static bool add_undisputed(struct trace *trace, uint32_t process, map_lines *lines)
+{
+    VECTOR_SORT(lines, by_start);
+    struct map_line furthest = {0};
+    uint64_t dispute_end = 0; // How far the lines so far reach with another name than its.
+    bool has_dispute = false;
+    for (size_t i = 0; i < lines->count; i++) {
+        struct map_line line = lines->items[i];
+        if (line.name != furthest.name)
+            dispute_end = MAX(dispute_end, MIN(line.end, furthest.end));
+        if (line.end > furthest.end)
+            furthest = line;
+        has_dispute |= dispute_end > line.start;
+        uint64_t next = i + 1 < lines->count ? lines->items[i + 1].start : UINT64_MAX;
+        add_code(trace, process, (struct map_line){line.start, MIN(dispute_end, next), 0});
+        add_code(trace, process,
+                 (struct map_line){MAX(line.start, dispute_end), MIN(furthest.end, next),
+                                   furthest.name});
+    }
+    return has_dispute;
 }
 
 static void read_map(struct trace *trace, uint32_t process, const char *path)
@@ -45,11 +88,17 @@ static void read_map(struct trace *trace, uint32_t process, const char *path)
         trace_add_note(trace, "%s, so it was not used.", err.message);
         return;
     }
+    AUTO_VECTOR map_lines lines = {0};
     for (size_t start = 0, end = 0; start < text.size; start = ++end) {
         while (end < text.size && text.data[end] != '\n' && text.data[end] != '\r')
             end++;
-        add_line(trace, process, (struct bytes){text.data + start, end - start});
+        add_line(trace, (struct bytes){text.data + start, end - start}, &lines);
     }
+    if (add_undisputed(trace, process, &lines))
+        trace_add_note(trace,
+                       "%s gives some addresses several names and no times, so code there is "
+                       "shown as '[jit]!?'. A jitdump with 'perf inject --jit' has the times.",
+                       path);
 }
 
 // Whether the process that now has this pid began before `time`, on the clock of the boot.
