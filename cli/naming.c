@@ -5,6 +5,7 @@
 #include "cli/module_batch.h"
 #include "cli/source_notes.h"
 #include "stacks/fold.h"
+#include "trace/trace.h"
 
 #define NO_IDENTITY "the trace does not say which PDB it needs"
 #define NO_BUILD_ID                                                                                \
@@ -96,7 +97,7 @@ static struct module_outcome outcome_without_key(const char *name, enum trace_fo
         return (struct module_outcome){SYMBOLS_NO_IDENTITY, NO_BUILD_ID, NULL};
     return (struct module_outcome){
         SYMBOLS_NO_IDENTITY,
-        text_ends_with_any_case(bytes_of(name), ".ni.dll")
+        trace_name_is_precompiled(bytes_of(name))
             ? "what .NET 3.5 or older precompiled has no PDB, even in a merged trace"
             : NO_IDENTITY,
         NULL};

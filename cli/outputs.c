@@ -76,6 +76,15 @@ enum status outputs_prepare(struct outputs *outputs, const char *default_format,
     return STATUS_OK;
 }
 
+bool outputs_have_whole_lists(const struct outputs *outputs)
+{
+    VECTOR_FOR (output, &outputs->list) {
+        if (output->format->has_whole_lists)
+            return true;
+    }
+    return false;
+}
+
 bool outputs_have_tables(const struct outputs *outputs)
 {
     VECTOR_FOR (output, &outputs->list) {

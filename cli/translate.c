@@ -141,6 +141,7 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
     if (job->request.only_moment)
         TRY(check_moment(job, err));
     job->request.only_stacks = !outputs_have_tables(&job->outputs);
+    job->request.only_top_rows = !outputs_have_whole_lists(&job->outputs);
 
     struct symd_error cause;
     if (!job->addresses && !(job->client = symd_client_create(&job->options.client, &cause)))

@@ -40,12 +40,12 @@ static void find_in(const struct trace_facts *facts, enum trace_data data, struc
         findings_add(findings, "stops_early", after, INT64_MAX,
                      "%s stop at %s, while other events go on to %s. Their figures cover only the "
                      "time before.",
-                     kinds[data].name, page_time(after.from).text, page_time(after.to).text);
+                     kinds[data].name, page_moment(after.from).text, page_moment(after.to).text);
     if (span_length(before) >= odd)
         findings_add(findings, "starts_late", before, INT64_MAX,
                      "%s start at %s, while other events start at %s. Their figures cover only the "
                      "time after.",
-                     kinds[data].name, page_time(before.to).text, page_time(before.from).text);
+                     kinds[data].name, page_moment(before.to).text, page_moment(before.from).text);
 }
 
 // Rundowns come long after the rest, so the trace's own length is no measure.

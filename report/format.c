@@ -3,9 +3,9 @@
 #include "base/text.h"
 
 static const struct report_format formats[] = {
-    {"text", ".txt", report_write_text, true},
-    {"json", ".json", report_write_json, true},
-    {"folded", ".folded", report_write_folded, false},
+    {"text", ".txt", report_write_text, true, false},
+    {"json", ".json", report_write_json, true, true},
+    {"folded", ".folded", report_write_folded, false, false},
 };
 
 static enum status find(const char *text, bool by_suffix, struct error *err,

@@ -16,6 +16,7 @@ struct report_format {
     const char *name, *suffix;
     report_writer *write;
     bool has_tables; // Of processes, modules and functions, beside which it states its caveats.
+    bool has_whole_lists; // Its tables are not cut to their top rows.
 };
 
 MUST_USE enum status report_format_by_name(const char *name, struct error *err,

@@ -40,10 +40,9 @@ static void add_long_run(const struct report *report, const struct culprit *culp
     const struct interrupt_run *run = &routine->heaviest;
     AUTO_FREE char *behind = sentence_on_behind(report, routine);
     findings_add(findings, routine->is_dpc ? "long_dpc" : "long_isr", run->span, culprit->cost,
-                 "%s of %s held processor %u for %s at %.3f s.%s",
-                 routine->is_dpc ? "A DPC" : "An ISR",
+                 "%s of %s held processor %u for %s at %s.%s", routine->is_dpc ? "A DPC" : "An ISR",
                  interrupt_routine_label(report, routine).text, run->cpu,
-                 page_time(span_length(run->span)).text, (double)run->span.from / SECOND, behind);
+                 page_time(span_length(run->span)).text, page_moment(run->span.from).text, behind);
 }
 
 static void add_storm(const struct report *report, const struct culprit *culprit,
@@ -56,13 +55,13 @@ static void add_storm(const struct report *report, const struct culprit *culprit
                                                                page_count(driver->storms).text)
                                                : NULL;
     findings_add(findings, driver->is_dpc ? "dpc_storm" : "isr_storm", storm->span, culprit->cost,
-                 "A storm of %s of %s took %s of processor %u for %s from %.3f s%s; %s took the "
+                 "A storm of %s of %s took %s of processor %u for %s from %s%s; %s took the "
                  "most.%s",
                  page_things(storm->runs, interrupt_class_name(driver->is_dpc)).text,
                  stack_module_name(report->recorded, driver->module),
                  page_share((uint64_t)storm->busy, (uint64_t)span_length(storm->span)).text,
                  storm->cpu, page_time(span_length(storm->span)).text,
-                 (double)storm->span.from / SECOND, which ?: "",
+                 page_moment(storm->span.from).text, which ?: "",
                  interrupt_routine_label(report, culprit->routine).text, behind);
 }
 

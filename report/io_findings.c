@@ -62,8 +62,8 @@ static void add_slow_request(const struct report *report, enum io_layer layer,
     if (request->stack != 0)
         buffer_printf(&more, " It came from %s.", label_of_caller(report, request->stack).text);
     AUTO_FREE char *what = report_io_describe(report, layer, request);
-    findings_add(findings, "slow_io", request->span, elapsed, "A %s took %s, ending at %s.%s", what,
-                 page_time(elapsed).text, page_time(request->span.to).text, buffer_text(&more));
+    findings_add(findings, "slow_io", request->span, elapsed, "A %s took %s, from %s.%s", what,
+                 page_time(elapsed).text, page_moment(request->span.from).text, buffer_text(&more));
 }
 
 static void find_slow_request(const struct report *report, enum io_layer layer,
@@ -92,7 +92,7 @@ static void find_busy_disks(const struct report *report, struct findings *findin
                      "Disk %u was busy for %s of the %s from %s. Its heaviest user was %s%s%s.",
                      facts->layers[IO_DISK].groups[IO_BY_DISK].items[place].key,
                      page_share((uint64_t)disk->longest.busy, (uint64_t)span_length(span)).text,
-                     page_time(span_length(span)).text, page_time(span.from).text,
+                     page_time(span_length(span)).text, page_moment(span.from).text,
                      label_of_process(report, disk->process).text, file ? ", on " : "", file ?: "");
     }
 }

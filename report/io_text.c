@@ -152,8 +152,8 @@ static void write_slowest(const struct report *report, enum io_layer layer,
 {
     AUTO_FREE char *what = report_io_describe(report, layer, request);
     buffer_add_u8(&sink->pending, '\n');
-    page_paragraph(sink, "  ", "The slowest took %s, ending at %s: a %s.",
-                   page_time(span_length(request->span)).text, page_time(request->span.to).text,
+    page_paragraph(sink, "  ", "The slowest took %s, from %s: a %s.",
+                   page_time(span_length(request->span)).text, page_moment(request->span.from).text,
                    what);
     if (request->stack != 0)
         page_line(sink, "  It came from ", label_of_caller(report, request->stack).text);

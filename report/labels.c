@@ -78,37 +78,9 @@ const char *label_module_name(const struct report *report, uint32_t stack)
     return module ? stack_module_name(report->recorded, module) : NULL;
 }
 
-static bool is_system_stub(const char *module)
-{
-    static const char *const stubs[] = {"ntdll.dll",    "kernelbase.dll", "kernel32.dll",
-                                        "win32u.dll",   "user32.dll",     "wow64.dll",
-                                        "wow64cpu.dll", "wow64win.dll"};
-    for (size_t i = 0; i < ARRAY_COUNT(stubs); i++) {
-        if (text_equal_any_case(bytes_of(module), stubs[i]))
-            return true;
-    }
-    return false;
-}
-
 struct label label_of_caller(const struct report *report, uint32_t stack)
 {
-    const struct stack_profile *recorded = report->recorded;
-    uint32_t innermost = 0, in_user_mode = 0, in_program = 0;
-    for (uint32_t at = stack; at != 0; at = recorded->trie.nodes.items[at].parent) {
-        const struct stack_frame *frame = stack_profile_leaf(recorded, at);
-        // The user frames under an interrupt are only what it landed on.
-        if (frame->kind == FRAME_INTERRUPT)
-            in_user_mode = in_program = 0;
-        if (!stack_frame_is_code(frame))
-            continue;
-        innermost = innermost ?: at;
-        if (!frame->is_kernel) {
-            in_user_mode = in_user_mode ?: at;
-            if (in_program == 0 && !is_system_stub(stack_module_name(recorded, frame->module)))
-                in_program = at;
-        }
-    }
-    return label_of_code(report, in_program ?: in_user_mode ?: innermost ?: stack);
+    return label_of_code(report, stack_profile_caller(report->recorded, stack));
 }
 
 // Innermost first.

@@ -55,8 +55,8 @@ struct page_word page_time(int64_t nanoseconds)
 struct page_word page_moment(int64_t nanoseconds)
 {
     struct page_word word;
-    // Rounding up keeps the start of something inside it.
-    int64_t microseconds = (nanoseconds + MICROSECOND - 1) / MICROSECOND;
+    // Rounding up keeps the start of something inside it, as does 0 for what began earlier.
+    int64_t microseconds = (MAX(nanoseconds, 0) + MICROSECOND - 1) / MICROSECOND;
     snprintf(word.text, sizeof(word.text), "%.6fs", (double)(microseconds * MICROSECOND) / SECOND);
     return word;
 }

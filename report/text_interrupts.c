@@ -72,15 +72,15 @@ static void write_routines(const struct report *report, int count_width, struct 
 {
     AUTO_VECTOR interrupt_rows rows = {0};
     interrupt_rows_of_routines(report, &rows);
-    buffer_printf(&sink->pending, "\n      %*s  Total ms  Max ms    At s CPU  Routine\n",
+    buffer_printf(&sink->pending, "\n      %*s  Total ms  Max ms         At CPU  Routine\n",
                   count_width, "Count");
     for (size_t i = 0; i < MIN(rows.count, TOP_ROUTINES); i++) {
         const struct interrupt_routine *routine = rows.items[i].routine;
         const struct interrupt_run *longest = &routine->sum.longest;
         AUTO_FREE char *cells = memory_printf(
-            "  %s %*s %9.1f %7.3f %7.3f %3u  ", interrupt_class_name(routine->is_dpc), count_width,
+            "  %s %*s %9.1f %7.3f %10s %3u  ", interrupt_class_name(routine->is_dpc), count_width,
             page_count(interrupt_sum_count(&routine->sum)).text, in_ms(routine->sum.total),
-            in_ms(span_length(longest->span)), (double)longest->span.from / SECOND, longest->cpu);
+            in_ms(span_length(longest->span)), page_moment(longest->span.from).text, longest->cpu);
         page_line(sink, cells, interrupt_routine_label(report, routine).text);
         if (interrupt_is_profiling(report, routine))
             page_paragraph(sink, "        ",

@@ -88,6 +88,29 @@ static void write_others(const struct report *report, const bool *is_written,
                        buffer_text(&names), count > NAMES_PER_STATUS ? ", ..." : "");
 }
 
+static bool can_be_helped(const struct report *report, const struct module_symbols *entry)
+{
+    return stack_module_has_key(&report->recorded->modules.items[entry->module]) ||
+           !trace_name_is_precompiled(bytes_of(stack_module_name(report->recorded, entry->module)));
+}
+
+static void write_advice(const struct report *report, struct report_sink *sink)
+{
+    bool is_needed[SYMBOL_STATUS_COUNT] = {0};
+    VECTOR_FOR (entry, report->symbols)
+        is_needed[entry->status] |=
+            module_symbols_are_missed(entry) && can_be_helped(report, entry);
+    size_t written = 0;
+    for (enum symbol_status status = 0; status < SYMBOL_STATUS_COUNT; status++) {
+        if (!is_needed[status])
+            continue;
+        if (written++ == 0)
+            page_heading(sink, "What to do");
+        AUTO_FREE char *lead = memory_printf("  %-13s", symbol_status_name(status));
+        page_paragraph(sink, lead, "%s", advice(report, status));
+    }
+}
+
 void report_text_symbols(const struct report *report, struct report_sink *sink)
 {
     page_heading(sink, "Missing symbols");
@@ -107,11 +130,5 @@ void report_text_symbols(const struct report *report, struct report_sink *sink)
     }
     for (enum symbol_status status = 0; status < SYMBOL_STATUS_COUNT; status++)
         write_others(report, is_written, status, sink);
-
-    page_heading(sink, "What to do");
-    for (enum symbol_status status = 0; status < SYMBOL_STATUS_COUNT; status++) {
-        AUTO_FREE char *lead = memory_printf("  %-13s", symbol_status_name(status));
-        if (occurs[status])
-            page_paragraph(sink, lead, "%s", advice(report, status));
-    }
+    write_advice(report, sink);
 }

@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 #define TOP_PROCESSES 10
-#define TOP_THREADS 10
 #define TOP_PROCESSORS 16
 
 #define TIME_COLUMNS " %10s %7s %9s%*s  "

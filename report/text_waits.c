@@ -4,7 +4,6 @@
 
 #define TOP_REASONS 6
 #define TOP_PLACES 5
-#define TOP_WAITS 3
 #define TOP_READY 5
 #define LINES_PER_STACK 8
 
@@ -117,24 +116,13 @@ static void write_chain(const struct report *report, const struct wait_chain *ch
     }
 }
 
-// Of other threads' waits, one says little unless it was asked about or tells where or why.
-static bool is_worth_showing(const struct report *report, const struct long_wait *entry)
-{
-    const struct wait *wait = &entry->chain.links[0];
-    if (entry->holds_up_work || report->analyses->wait_totals.longest.items[0].holds_up_work)
-        return entry->holds_up_work;
-    return trace_filter_is_set(report->filter) ||
-           (wait_reason_nature(wait->reason) != NATURE_REST &&
-            (wait->stack != 0 || wait_has_waker(wait)));
-}
-
 static void write_longest(const struct report *report, struct report_sink *sink)
 {
     const struct wait_totals *totals = &report->analyses->wait_totals;
-    for (size_t i = 0, shown = 0; i < totals->longest.count && shown < TOP_WAITS; i++) {
+    for (size_t i = 0, shown = 0; i < totals->longest.count; i++) {
         const struct long_wait *entry = &totals->longest.items[i];
         const struct wait *wait = &entry->chain.links[0];
-        if (!is_worth_showing(report, entry))
+        if (!entry->is_top_row)
             continue;
         if (shown++ == 0)
             page_heading(sink,

@@ -54,8 +54,8 @@ static void find(const struct report *report, struct findings *findings)
                      label_of_thread(report, one->thread).text,
                      one->is_from_samples ? "was sampled running" : "ran",
                      page_share((uint64_t)one->stretch.running, (uint64_t)span_length(span)).text,
-                     page_time(span_length(span)).text, page_time(span.from).text,
-                     page_time(span.to).text, buffer_text(&more));
+                     page_time(span_length(span)).text, page_moment(span.from).text,
+                     page_moment(span.to).text, buffer_text(&more));
     }
 }
 

@@ -3,7 +3,6 @@
 #include "report/page.h"
 #include "report/wait_tables.h"
 
-#define MOST_OF_A_KIND 3
 #define NORMAL_PRIORITY 8 // Threads below it are meant to give way.
 #define LONG_READY (100 * MILLISECOND)
 #define MUCH_READY (500 * MILLISECOND)
@@ -33,7 +32,7 @@ static void add_cause(const struct report *report, const struct wait_chain *chai
 static void find_stalls(const struct report *report, struct findings *findings)
 {
     const struct wait_totals *totals = &report->analyses->wait_totals;
-    for (size_t i = 0; i < MIN(totals->longest.count, MOST_OF_A_KIND); i++) {
+    for (size_t i = 0; i < MIN(totals->longest.count, TOP_WAITS); i++) {
         const struct long_wait *entry = &totals->longest.items[i];
         const struct wait *wait = &entry->chain.links[0];
         if (!entry->is_stall)

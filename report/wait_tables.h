@@ -36,10 +36,5 @@ struct label wait_label_of_waker(const struct report *report, uint32_t waker, ui
 /** " in game.exe!lock", or nothing for stack 0. */
 struct label wait_label_of_place(const struct report *report, uint32_t stack);
 
-static inline bool wait_has_waker(const struct wait *wait)
-{
-    return wait->waker != 0 || (wait->flags & WAIT_ENDED_BY_DPC);
-}
-
 void report_find_waits(const struct report *report, struct findings *findings);
 void report_text_waits(const struct report *report, struct report_sink *sink);

@@ -117,6 +117,10 @@ static inline const struct stack_frame *stack_profile_leaf(const struct stack_pr
     return &profile->frames.items[profile->trie.nodes.items[stack].frame];
 }
 
+/** The part of a recorded stack that ends with the program's call into the system, if it has one.
+ */
+uint32_t stack_profile_caller(const struct stack_profile *profile, uint32_t stack);
+
 static inline bool stack_frame_is_code(const struct stack_frame *frame)
 {
     return frame->kind == FRAME_ADDRESS || frame->kind == FRAME_FUNCTION ||

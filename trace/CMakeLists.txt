@@ -37,6 +37,7 @@ symd_layer(trace
     tasks.c
     threads.c
     trace.c
+    wait_convoys.c
     wait_reasons.c
     wait_totals.c
     wait_verdicts.c

@@ -39,8 +39,10 @@ static enum status run_waits(struct analyses *analyses, const struct analyses_re
     wait_totals_run(&analyses->wait_totals, &analyses->waits, &analyses->common);
     if (request->view == VIEW_WAIT)
         wait_totals_weigh(&analyses->wait_totals, &analyses->common);
-    if (!request->only_stacks)
+    if (!request->only_stacks) {
         wait_totals_judge(&analyses->wait_totals, &analyses->waits, &analyses->common);
+        wait_totals_find_convoys(&analyses->wait_totals, &analyses->common);
+    }
     return spill_check(&analyses->waits.rows, err);
 }
 
@@ -64,6 +66,7 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
 {
     struct analysis *common = &analyses->common;
     analysis_init(common, &analyses->trace, &request->filter, observer);
+    common->only_top_rows = request->only_top_rows;
     common->stacks.has_spare_stacks = !request->only_stacks || request->view != VIEW_CPU;
     if (analyses->ready.profile.frames.count > 0)
         ready_stacks_hand_over(&analyses->ready, common, &analyses->cpu);

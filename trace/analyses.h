@@ -20,7 +20,8 @@ enum trace_view {
 struct analyses_request {
     struct trace_filter filter;
     enum trace_view view;
-    bool only_stacks; // Nothing but the view is needed.
+    bool only_stacks;   // Nothing but the view is needed.
+    bool only_top_rows; // Of each list, so the stacks of the rest need no symbols.
     bool with_idle;
     bool only_moment; // Nothing is shown but what was happening at `moment`.
     int64_t moment;

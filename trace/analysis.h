@@ -10,6 +10,7 @@ struct analysis {
     const struct trace_observer *observer;
     struct span range;  // The trace's time, as far as the filter takes it.
     bool *takes_thread; // The filter's verdict on each thread.
+    bool only_top_rows; // Only the stacks that the text shows are to be kept.
 
     struct stack_profile stacks; // Its weights are the samples'.
     stack_weights periods;       // The sum of their periods, if the trace has those.

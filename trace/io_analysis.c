@@ -165,8 +165,10 @@ static void sum_layer(struct analysis *analysis, struct io_facts *facts, enum io
         map_deinit(&job.places[grouping]);
         VECTOR_SORT(&layer->groups[grouping], by_time);
     }
-    VECTOR_FOR (group, &layer->groups[IO_BY_STACK])
-        stack_profile_keep(&analysis->stacks, group->key);
+    if (!analysis->only_top_rows) {
+        VECTOR_FOR (group, &layer->groups[IO_BY_STACK])
+            stack_profile_keep(&analysis->stacks, group->key);
+    }
     VECTOR_FOR (request, &layer->slowest) {
         if (request->stack != 0)
             stack_profile_keep(&analysis->stacks, request->stack);

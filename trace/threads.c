@@ -122,10 +122,17 @@ static void list_threads(struct analysis *analysis, struct thread_facts *facts,
         bool is_named = analysis->filter->tids.count > 0 && analysis->takes_thread[thread];
         if (totals[thread].time.intervals == 0 && totals[thread].time.at_edges == 0 && !is_named)
             continue;
-        totals[thread].start = threads_find_start(analysis, &tasks->threads.items[thread]);
         VECTOR_PUSH(&facts->threads, totals[thread]);
     }
     VECTOR_SORT(&facts->threads, busiest_thread_first);
+    size_t rows = 0;
+    VECTOR_FOR (entry, &facts->threads) {
+        const struct thread *thread = &tasks->threads.items[entry->thread];
+        if (analysis->only_top_rows && rows == TOP_THREADS)
+            break;
+        entry->start = threads_find_start(analysis, thread);
+        rows += tasks->processes.items[thread->process].pid != 0; // Idle ones may be hidden.
+    }
 }
 
 static void list_processes(const struct tasks *tasks, struct thread_facts *facts)

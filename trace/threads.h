@@ -4,6 +4,8 @@
 #include "trace/runs.h"
 #include "trace/saturation.h"
 
+#define TOP_THREADS 10
+
 /** Running time includes that of the DPCs and ISRs that ran on top. */
 struct cpu_time {
     int64_t running, in_dpcs, in_isrs;

@@ -67,11 +67,15 @@ struct bytes trace_process_name(const struct trace *trace, const struct process 
     return name.size == 0 && process->pid == 0 ? bytes_of("Idle") : name;
 }
 
+bool trace_name_is_precompiled(struct bytes name)
+{
+    return text_ends_with_any_case(name, ".ni.dll") || text_ends_with_any_case(name, ".ni.exe");
+}
+
 // An image that .NET 2.0 precompiled names the PDB of its assembly, whose code lies elsewhere.
 static bool has_borrowed_pdb(const struct trace *trace, const struct image *image)
 {
-    struct bytes name = pool_bytes(&trace->text, image->name);
-    return (text_ends_with_any_case(name, ".ni.dll") || text_ends_with_any_case(name, ".ni.exe")) &&
+    return trace_name_is_precompiled(pool_bytes(&trace->text, image->name)) &&
            image->debug_file != 0 &&
            !text_ends_with_any_case(pool_bytes(&trace->text, image->debug_file), ".ni.pdb");
 }

@@ -39,6 +39,9 @@ PRINTF_LIKE(2, 3) void trace_add_note(struct trace *trace, const char *format, .
 /** Empty if it is not known. */
 struct bytes trace_process_name(const struct trace *trace, const struct process *process);
 
+/** Whether NGEN made an image of this name. If its module has no key, nothing can name its code. */
+bool trace_name_is_precompiled(struct bytes name);
+
 /** The module of `profile` that stands for an image, as far as that is known by now. */
 uint32_t trace_image_module(const struct trace *trace, uint32_t number,
                             struct stack_profile *profile);

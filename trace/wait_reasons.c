@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+#define KEYED_EVENT 21
+#define ALERT_BY_THREAD_ID 37
+
 static const struct {
     const char *name;
     enum wait_nature nature;
@@ -27,7 +30,7 @@ static const struct {
     [18] = {"WrVirtualMemory", NATURE_UNCLEAR},
     [19] = {"WrPageOut", NATURE_UNCLEAR},
     [20] = {"WrRendezvous", NATURE_UNCLEAR},
-    [21] = {"WrKeyedEvent", NATURE_UNCLEAR},
+    [KEYED_EVENT] = {"WrKeyedEvent", NATURE_UNCLEAR},
     [22] = {"WrTerminated", NATURE_REST},
     [23] = {"WrProcessInSwap", NATURE_SERVICE},
     [24] = {"WrCpuRateControl", NATURE_SERVICE},
@@ -43,7 +46,7 @@ static const struct {
     [34] = {"WrFastMutex", NATURE_LOCK},
     [35] = {"WrGuardedMutex", NATURE_LOCK},
     [36] = {"WrRundown", NATURE_UNCLEAR},
-    [37] = {"WrAlertByThreadId", NATURE_UNCLEAR},
+    [ALERT_BY_THREAD_ID] = {"WrAlertByThreadId", NATURE_UNCLEAR},
     [38] = {"WrDeferredPreempt", NATURE_UNCLEAR},
     [39] = {"WrPhysicalFault", NATURE_SERVICE},
     [40] = {"WrIoRing", NATURE_UNCLEAR},
@@ -56,6 +59,12 @@ static const struct {
 enum wait_nature wait_reason_nature(uint8_t reason)
 {
     return reasons[reason].nature;
+}
+
+bool wait_reason_suits_lock(uint8_t reason)
+{
+    return reasons[reason].nature == NATURE_LOCK || reason == KEYED_EVENT ||
+           reason == ALERT_BY_THREAD_ID;
 }
 
 struct reason_name wait_reason_name(uint8_t reason)

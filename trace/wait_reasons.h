@@ -17,6 +17,9 @@ enum wait_nature {
 
 enum wait_nature wait_reason_nature(uint8_t reason);
 
+/** Whether only locks and condition variables wait for this reason, and never events. */
+bool wait_reason_suits_lock(uint8_t reason);
+
 struct reason_name {
     char text[32];
 };

@@ -56,7 +56,6 @@ static struct wait_group new_group(struct summing *job, const struct wait *wait)
     };
     if (group.is_unfinished)
         group.stack = analysis_mark(analysis, group.stack, "[unfinished]");
-    stack_profile_keep(&analysis->stacks, group.stack);
     if (wait_blocks(wait)) {
         char marker[64];
         snprintf(marker, sizeof(marker), "[wait: %s]", wait_reason_name(wait->reason).text);

@@ -21,7 +21,7 @@ static inline int64_t wait_sum_waiting(const struct wait_sum *sum)
 /** The waits of one thread with one stack and reason. */
 struct wait_group {
     uint32_t thread;
-    uint32_t stack; // Kept. It is only the process if none was recorded.
+    uint32_t stack; // It is only the process if none was recorded.
     uint32_t place; // The same, with the reason's marker.
     uint8_t reason;
     bool has_stack, is_unfinished;
@@ -35,7 +35,7 @@ struct wait_group {
 struct wait_edge {
     uint32_t group;
     uint32_t waker;            // 0 for DPCs.
-    uint32_t stack;            // The waker's, as it ended the longest. Kept.
+    uint32_t stack;            // The waker's, as it ended the longest.
     uint64_t count, handovers; // A handover wakes one thread alone.
     int64_t blocked, longest;
 };
@@ -49,7 +49,7 @@ struct waiter {
     bool is_busy;
 };
 
-/** Threads that take turns at one place. */
+/** Threads that take turns at one place. Its stacks are kept. */
 struct convoy {
     uint32_t group; // One of them.
     uint32_t threads;
@@ -64,6 +64,7 @@ struct long_wait {
     int64_t length;
     bool holds_up_work; // Its thread is busy, and it is no rest.
     bool is_stall;      // It is also long, and not the thread's habit.
+    bool is_top_row;    // The text shows it.
 };
 
 /** A zeroed one may be freed. */
@@ -82,14 +83,19 @@ struct wait_totals {
 /** A wait of at least this length may be a stall. */
 #define LONG_WAIT (100 * MILLISECOND)
 
+#define TOP_WAITS 3
+
 void wait_totals_run(struct wait_totals *totals, struct waits *waits, struct analysis *analysis);
 void wait_totals_deinit(struct wait_totals *totals);
 
 /** Fills `weights`. */
 void wait_totals_weigh(struct wait_totals *totals, struct analysis *analysis);
 
-/** Fills `longest` and `convoys`, and keeps the wakers' stacks. */
+/** Fills `longest`, and keeps the stacks of the rows that will be shown. */
 void wait_totals_judge(struct wait_totals *totals, struct waits *waits, struct analysis *analysis);
+
+/** Fills `convoys`. */
+void wait_totals_find_convoys(struct wait_totals *totals, struct analysis *analysis);
 
 /** Whether a group's thread is busy, and its waits are whole, no rest and no trifle. */
 bool wait_group_holds_up_work(const struct wait_totals *totals, const struct wait_group *group);

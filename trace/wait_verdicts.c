@@ -1,4 +1,4 @@
-// Picks the waits that stand out: the longest, the stalls among them, and lock convoys.
+// Picks the waits that stand out: the longest, and the stalls among them.
 // docs/waits.md explains the thresholds.
 #include "trace/wait_totals.h"
 
@@ -8,101 +8,23 @@
 #define STALL_LEAST_RUNNING (100 * MILLISECOND)
 #define HABIT_LONG_WAITS 3 // and fewer long waits than this end at the same place.
 
-#define CONVOY_THREADS 3
-#define CONVOY_HANDOVERS_EACH 10
-#define CONVOY_PERCENT 75 // Of the waits at the place end in a handover.
-#define CONVOY_PER_SECOND 50
-#define CONVOY_LEAST_BLOCKED (20 * MILLISECOND)
-#define CONVOY_BLOCKED_SHARE 10 // Of its threads' time.
-
-/** All threads' waits with one stack and reason. */
-struct place {
-    struct convoy convoy;
-    uint32_t long_waits;
-    int64_t longest_handover;
-};
-
 struct judging {
     struct wait_totals *totals;
-    struct map place_numbers; // One more than their places.
-    VECTOR(struct place) places;
+    struct analysis *analysis;
+    struct map long_waits_of_place;
     struct map resting_stacks; // Where threads were when the trace began.
 };
 
-static struct place *place_of(struct judging *job, const struct wait_group *group)
-{
-    uint32_t number =
-        map_get_or_put(&job->place_numbers, group->place, (uint32_t)job->places.count + 1);
-    if (number > job->places.count)
-        VECTOR_PUSH(&job->places, (struct place){0});
-    return &job->places.items[number - 1];
-}
-
-// Without stacks, only a lock's own reason shows that the threads wait for the same kind of thing.
-static bool may_be_convoy(const struct wait_group *group)
-{
-    enum wait_nature nature = wait_reason_nature(group->reason);
-    return group->reason < REASON_NOT_RECORDED && !group->is_unfinished &&
-           (nature == NATURE_LOCK || (nature == NATURE_UNCLEAR && group->has_stack));
-}
-
-// For each group, how often another thread that waits at its place woke it alone.
-static uint64_t *count_handovers(struct judging *job)
-{
-    struct wait_totals *totals = job->totals;
-    SCOPED(map_deinit) struct map regulars = {0};
-    VECTOR_FOR (group, &totals->groups) {
-        if (may_be_convoy(group) && group->sum.count >= CONVOY_HANDOVERS_EACH)
-            map_put(&regulars, map_pair(group->place, group->thread), 1);
-    }
-    uint64_t *handovers = NEW_ARRAY(uint64_t, totals->groups.count + 1);
-    VECTOR_FOR (edge, &totals->edges) {
-        const struct wait_group *group = &totals->groups.items[edge->group];
-        if (!map_get(&regulars, map_pair(group->place, edge->waker)))
-            continue;
-        handovers[edge->group] += edge->handovers;
-        struct place *place = place_of(job, group);
-        if (edge->blocked > place->longest_handover) {
-            place->longest_handover = edge->blocked;
-            place->convoy.waker_stack = edge->stack;
-        }
-    }
-    return handovers;
-}
-
 static void survey_places(struct judging *job)
 {
-    struct wait_totals *totals = job->totals;
-    AUTO_FREE uint64_t *handovers = count_handovers(job);
-    for (uint32_t number = 0; number < totals->groups.count; number++) {
-        const struct wait_group *group = &totals->groups.items[number];
-        if (group->reason == REASON_NOT_RECORDED && group->has_stack &&
-            group->sum.longest >= LONG_WAIT)
-            map_put(&job->resting_stacks, group->stack, 1);
-        struct place *place = place_of(job, group);
-        place->long_waits += group->long_waits;
-        if (handovers[number] < CONVOY_HANDOVERS_EACH)
+    VECTOR_FOR (group, &job->totals->groups) {
+        if (group->long_waits == 0)
             continue;
-        struct convoy *convoy = &place->convoy;
-        if (convoy->threads++ == 0)
-            convoy->span = group->span;
-        convoy->span.from = MIN(convoy->span.from, group->span.from);
-        convoy->span.to = MAX(convoy->span.to, group->span.to);
-        convoy->group = number;
-        convoy->count += group->sum.count;
-        convoy->handovers += handovers[number];
-        convoy->blocked += group->sum.blocked;
+        if (group->reason == REASON_NOT_RECORDED && group->has_stack)
+            map_put(&job->resting_stacks, group->stack, 1);
+        map_put(&job->long_waits_of_place, group->place,
+                map_get(&job->long_waits_of_place, group->place) + group->long_waits);
     }
-}
-
-static bool is_convoy(const struct convoy *convoy)
-{
-    int64_t length = span_length(convoy->span);
-    return convoy->threads >= CONVOY_THREADS &&
-           convoy->handovers * 100 >= convoy->count * CONVOY_PERCENT &&
-           convoy->blocked >= CONVOY_LEAST_BLOCKED &&
-           convoy->blocked / convoy->threads >= length / CONVOY_BLOCKED_SHARE &&
-           length / (int64_t)convoy->handovers <= SECOND / CONVOY_PER_SECOND;
 }
 
 static bool is_stall(struct judging *job, const struct wait_group *group)
@@ -114,7 +36,7 @@ static bool is_stall(struct judging *job, const struct wait_group *group)
         waiter->running < other_time / STALL_BUSY_SHARE)
         return false;
     return wait_reason_nature(group->reason) != NATURE_UNCLEAR ||
-           (place_of(job, group)->long_waits < HABIT_LONG_WAITS &&
+           (map_get(&job->long_waits_of_place, group->place) < HABIT_LONG_WAITS &&
             !map_get(&job->resting_stacks, group->stack));
 }
 
@@ -132,7 +54,18 @@ static int stalls_and_longest_first(const void *left_item, const void *right_ite
                ?: COMPARE(left->group->longest, right->group->longest);
 }
 
-static void list_longest(struct judging *job, struct waits *waits, struct stack_profile *stacks)
+// Of other threads' waits, one says little unless it was asked about or tells where or why.
+static bool is_worth_showing(const struct judging *job, const struct long_wait *entry)
+{
+    const struct wait *wait = &entry->chain.links[0];
+    if (entry->holds_up_work || job->totals->longest.items[0].holds_up_work)
+        return entry->holds_up_work;
+    return trace_filter_is_set(job->analysis->filter) ||
+           (wait_reason_nature(wait->reason) != NATURE_REST &&
+            (wait->stack != 0 || wait_has_waker(wait)));
+}
+
+static void list_longest(struct judging *job, struct waits *waits)
 {
     struct wait_totals *totals = job->totals;
     AUTO_VECTOR VECTOR(struct candidate) candidates = {0};
@@ -154,26 +87,51 @@ static void list_longest(struct judging *job, struct waits *waits, struct stack_
                                   .is_stall = candidate->is_stall};
         struct wait first = waits_get(waits, candidate->group->longest);
         waits_follow(waits, &first, &entry.chain);
-        for (size_t i = 0; i < entry.chain.count; i++) {
-            stack_profile_keep(stacks, entry.chain.links[i].stack);
-            stack_profile_keep(stacks, entry.chain.links[i].waker_stack);
-        }
         VECTOR_PUSH(&totals->longest, entry);
+    }
+}
+
+static void keep_longest(struct judging *job)
+{
+    struct stack_profile *stacks = &job->analysis->stacks;
+    size_t top_rows = 0;
+    VECTOR_FOR (entry, &job->totals->longest) {
+        entry->is_top_row = top_rows < TOP_WAITS && is_worth_showing(job, entry);
+        top_rows += entry->is_top_row;
+        if (job->analysis->only_top_rows && !entry->is_top_row)
+            continue;
+        for (size_t i = 0; i < entry->chain.count; i++) {
+            stack_profile_keep(stacks, entry->chain.links[i].stack);
+            stack_profile_keep(stacks, entry->chain.links[i].waker_stack);
+        }
+    }
+}
+
+// Groups become one row when their stacks get the same names, so it takes those to rank them.
+static bool may_be_shown(const struct judging *job, const struct wait_group *group)
+{
+    return !job->analysis->only_top_rows || wait_group_holds_up_work(job->totals, group);
+}
+
+static void keep_groups(struct judging *job)
+{
+    VECTOR_FOR (group, &job->totals->groups) {
+        if (may_be_shown(job, group))
+            stack_profile_keep(&job->analysis->stacks, group->stack);
+    }
+    VECTOR_FOR (edge, &job->totals->edges) {
+        if (may_be_shown(job, &job->totals->groups.items[edge->group]))
+            stack_profile_keep(&job->analysis->stacks, edge->stack);
     }
 }
 
 void wait_totals_judge(struct wait_totals *totals, struct waits *waits, struct analysis *analysis)
 {
-    struct judging job = {.totals = totals};
-    VECTOR_FOR (edge, &totals->edges)
-        stack_profile_keep(&analysis->stacks, edge->stack);
+    struct judging job = {.totals = totals, .analysis = analysis};
     survey_places(&job);
-    VECTOR_FOR (place, &job.places) {
-        if (is_convoy(&place->convoy))
-            VECTOR_PUSH(&totals->convoys, place->convoy);
-    }
-    list_longest(&job, waits, &analysis->stacks);
-    map_deinit(&job.place_numbers);
+    list_longest(&job, waits);
+    keep_longest(&job);
+    keep_groups(&job);
+    map_deinit(&job.long_waits_of_place);
     map_deinit(&job.resting_stacks);
-    VECTOR_FREE(&job.places);
 }

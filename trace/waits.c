@@ -47,6 +47,7 @@ struct replay {
     // The holes that may hide any thread, merged, latest first. The rest come of cutting a trace
     // down to some processes, and hide only the threads that it does not describe.
     VECTOR(struct span) losses;
+    VECTOR(int64_t) last_events; // Of each processor, if the file is cut short.
 };
 
 /** A processor, as seen when going back in time. */
@@ -95,9 +96,39 @@ static void add_hole(struct replay *replay, struct span span, uint32_t before, u
         struct span next = replay->losses.items[replay->losses.count - 1];
         if (next.from > span.to && replay->losses.count < MOST_LOSSES)
             break;
-        span.to = MAX(span.to, next.to);
+        span = (struct span){MIN(span.from, next.from), MAX(span.to, next.to)};
     }
     VECTOR_PUSH(&replay->losses, span);
+}
+
+static void see_event(struct replay *replay, uint16_t cpu, int64_t time)
+{
+    VECTOR_PAD_TO(&replay->last_events, (size_t)cpu + 1);
+    replay->last_events.items[cpu] = MAX(replay->last_events.items[cpu], time);
+}
+
+// Each processor fills its own buffers, so in a file that is cut short they end at different times.
+// No later switch shows that hole.
+static void add_hole_at_end(struct replay *replay)
+{
+    struct trace *trace = replay->trace;
+    if (trace->facts.missing_buffers == 0 && trace->facts.cut_bytes == 0)
+        return;
+    VECTOR_PAD_TO(&replay->last_events, MIN(trace->facts.cpus, UINT16_MAX));
+    for (uint64_t number = 0; number < trace->switches.rows.count; number++) {
+        struct context_switch row = switches_get(&trace->switches, number);
+        see_event(replay, row.cpu, row.time);
+    }
+    for (uint64_t number = 0; number < trace->samples.rows.count; number++) {
+        struct sample row = samples_get(&trace->samples, number);
+        if (!(row.flags & SAMPLE_IS_CLAIM))
+            see_event(replay, row.cpu, row.time);
+    }
+    struct span hole = {replay->recorded.to, replay->recorded.to};
+    VECTOR_FOR (time, &replay->last_events)
+        hole.from = MIN(hole.from, *time);
+    if (span_length(hole) > 0)
+        add_hole(replay, hole, 0, 0);
 }
 
 // A hole shows only at its end, so this goes back from the last switch.
@@ -150,7 +181,8 @@ static void append(struct waits *waits, struct wait wait)
 }
 
 // The thread may have run unseen in a hole, unless the kernel's own count of the wait covers it.
-// A short count proves nothing, since the kernel often starts it anew at the wake.
+// A short count proves nothing, since the kernel often starts it anew at the wake. Nor does
+// any count prove time ready: the thread may have run for less than a tick, and then blocked.
 static bool is_doubtful(const struct replay *replay, const struct wait *wait, uint32_t ticks)
 {
     if (replay->holes.events == 0)
@@ -161,7 +193,8 @@ static bool is_doubtful(const struct replay *replay, const struct wait *wait, ui
     size_t at = SEARCH_FIRST(i, replay->losses.count, losses[i].from < wait->to);
     if (at == replay->losses.count || losses[at].to <= wait->from)
         return false;
-    return ticks == UNKNOWN_WAIT_TIME || wait->to - wait->from > (ticks + 1LL) * CLOCK_TICK;
+    return ticks == UNKNOWN_WAIT_TIME || span_length(wait_ready_span(wait)) > RACE_TIME ||
+           wait->to - wait->from > (ticks + 1LL) * CLOCK_TICK;
 }
 
 static void close_wait(struct replay *replay, struct progress *progress, int64_t time,
@@ -317,7 +350,8 @@ static void finish_thread(struct replay *replay, uint32_t thread)
     int64_t end = replay->recorded.to;
     if (progress->whereabouts == ON_PROCESSOR &&
         switches_running_on(&replay->trace->switches, progress->cpu) == thread)
-        add_running(replay, thread, progress->since, end);
+        add_running(replay, thread, progress->since,
+                    replay->last_events.count > 0 ? replay->last_events.items[progress->cpu] : end);
     if (progress->whereabouts != OFF_PROCESSOR || progress->open.from >= end)
         return;
     // To end, or to stay ready across holes, it must have run unseen.
@@ -383,10 +417,12 @@ enum status waits_find(struct waits *waits, struct analysis *analysis, struct er
             span_overlap(replay.recorded, (struct span){trace->facts.complete_from, INT64_MAX});
     waits->range = span_overlap(replay.recorded, analysis->range);
     waits->has_wakes = trace->wakes.rows.count > 0;
+    add_hole_at_end(&replay);
     survey(&replay);
     waits->holes = replay.holes.events;
     replay_events(&replay);
     VECTOR_FREE(&replay.losses);
+    VECTOR_FREE(&replay.last_events);
     return STATUS_OK;
 }
 

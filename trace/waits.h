@@ -75,6 +75,11 @@ static inline bool wait_blocks(const struct wait *wait)
     return wait->reason != REASON_PREEMPTED && !(wait->flags & WAIT_IS_START);
 }
 
+static inline bool wait_has_waker(const struct wait *wait)
+{
+    return wait->waker != 0 || (wait->flags & WAIT_ENDED_BY_DPC);
+}
+
 /** A walk over the waits of one thread that reach into a span, newest first. */
 struct wait_walk {
     struct waits *waits;

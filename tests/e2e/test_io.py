@@ -316,7 +316,7 @@ def test_a_slow_request_is_one_finding(report: Report, game: Game, io: Io) -> No
     io.disk(Disk.READ, game.main, 800, game.exe + 0x1010, key=KEY)
     io.file_end(1)
     assert io_findings(report(io.trace)) == [
-        "A disk read on C:\\a.pak by thread 7 of game.exe (100) took 800 ms, ending at 810 ms. "
+        "A disk read on C:\\a.pak by thread 7 of game.exe (100) took 800 ms, from 0.010000s. "
         "It came from game.exe+0x1010."
     ]
 
@@ -336,7 +336,7 @@ def test_a_saturated_disk_is_a_finding(report: Report, game: Game, io: Io) -> No
         io.trace.wait(0.2)
         io.disk(Disk.WRITE, other, 4.8, disk=2)
     assert io_findings(report(io.trace)) == [
-        "Disk 2 was busy for 99.0% of the 4.00 s from 1.00 s. "
+        "Disk 2 was busy for 99.0% of the 4.00 s from 1.000000s. "
         "Its heaviest user was game.exe (100), on C:\\a.pak."
     ]
 

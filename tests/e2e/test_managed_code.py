@@ -264,7 +264,9 @@ def test_an_assemblys_pdb_never_names_its_precompiled_image(symd: Program, game:
     game.main.sample(game.process.load(replace(mixed, name="Data.ni.dll"), 2 * HEAP) + 0x1010)
 
     assert folded(symd, game) == {ROOT + "Data.dll!native_part": 1, ROOT + "Data.ni.dll!?": 1}
-    assert "even in a merged trace" in symd.run("translate", "game.etl").stdout
+    text = symd.run("translate", "game.etl").stdout
+    assert "even in a merged trace" in text
+    assert "xperf -merge" not in text
 
 
 def test_a_real_trace_agrees_with_perfview(symd: Program, corpus: Path) -> None:

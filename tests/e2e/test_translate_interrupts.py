@@ -257,8 +257,8 @@ def test_long_runs_are_findings(game: Game, report: Report) -> None:
     run(game.trace, game.kernel + 0x6000, 3000, 3050, Kind.PASSIVE_ISR)
 
     assert findings(report(game)) == [
-        ("long_dpc", "A DPC of gpu.sys!on_dpc held processor 1 for 4 ms at 1.250 s."),
-        ("long_isr", "An ISR of gpu.sys!on_isr held processor 0 for 1 ms at 2.000 s."),
+        ("long_dpc", "A DPC of gpu.sys!on_dpc held processor 1 for 4 ms at 1.250000s."),
+        ("long_isr", "An ISR of gpu.sys!on_isr held processor 0 for 1 ms at 2.000100s."),
     ]
 
 
@@ -279,7 +279,7 @@ def test_a_storm_is_a_finding(game: Game, report: Report) -> None:
     assert findings(report(game)) == [
         (
             "dpc_storm",
-            "A storm of 400 DPCs of gpu.sys took 60.1% of processor 1 for 199.8 ms from 1.003 s, "
+            "A storm of 400 DPCs of gpu.sys took 60.1% of processor 1 for 199.8 ms from 1.003000s, "
             "the worst of 2 such storms; gpu.sys!on_dpc took the most.",
         )
     ]
@@ -324,10 +324,10 @@ DPCs and ISRs
   DPC     1      10.0     5.0     10.000  10.000  10.000  gpu.sys
   ISR     5       7.5     6.5      1.008   3.000   3.000  gpu.sys
 
-      Count  Total ms  Max ms    At s CPU  Routine
-  DPC     1      10.0  10.000   0.010   0  gpu.sys!on_dpc
-  ISR     3       6.0   3.000   0.011   0  gpu.sys!on_isr
-  ISR     2       1.5   1.000   0.012   0  gpu.sys+0x3000
+      Count  Total ms  Max ms         At CPU  Routine
+  DPC     1      10.0  10.000  0.010000s   0  gpu.sys!on_dpc
+  ISR     3       6.0   3.000  0.011000s   0  gpu.sys!on_isr
+  ISR     2       1.5   1.000  0.012000s   0  gpu.sys+0x3000
 """
         in symd.run("translate", "game.etl").stdout
     )

@@ -329,6 +329,34 @@ def test_a_lock_convoy_is_found(report: Reporter, reason: Reason, with_stacks: b
     assert f"4 threads of {ROOT} blocked 400 times" in findings["lock_convoy"]
 
 
+def by_own_paths(reason: Reason, turn_ms: float = 1) -> Crew:
+    """As `take_turns`, but each thread comes to the lock from another function."""
+    crew = Crew(4)
+    for thread in crew.threads[1:]:
+        crew.block(2, thread, reason)
+    for turn in range(400):
+        holder, heir, at = crew.threads[turn % 4], crew.threads[(turn + 1) % 4], 3 + turn * turn_ms
+        crew.wake(at, heir, holder, crew.work + holder.tid, crew.unlock)
+        crew.block(at + 0.01, holder, reason)
+        crew.run(at + 0.02, heir, crew.work + heir.tid, crew.lock, crew.game.ntdll + 0x10)
+    return crew
+
+
+def test_a_convoy_is_found_across_call_paths(report: Reporter) -> None:
+    findings = found(report(by_own_paths(Reason.WR_ALERT_BY_THREAD_ID)))
+
+    assert f"4 threads of {ROOT} blocked 400 times" in findings["lock_convoy"]
+    assert "in game.exe+0x1010" in findings["lock_convoy"]
+
+
+def stages_of_a_frame() -> Crew:
+    return by_own_paths(Reason.WR_ALERT_BY_THREAD_ID, turn_ms=4)
+
+
+def stages_that_signal_events() -> Crew:
+    return by_own_paths(Reason.USER_REQUEST)
+
+
 def thread_pool() -> Crew:
     """Long jobs with long gaps between them."""
     crew = Crew(4)
@@ -377,13 +405,82 @@ def completion_port() -> Crew:
 
 
 @pytest.mark.parametrize(
-    "story", [thread_pool, producer_and_consumer, frame_loop, barrier, completion_port]
+    "story",
+    [
+        thread_pool,
+        producer_and_consumer,
+        frame_loop,
+        barrier,
+        completion_port,
+        stages_of_a_frame,
+        stages_that_signal_events,
+    ],
 )
 def test_healthy_waiting_is_no_finding(report: Reporter, story: Callable[[], Crew]) -> None:
     result = report(story())
 
     assert result["waits"]["blocked_ms"] > 300
     assert found(result) == {}
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_no_thread_starves_where_a_cut_file_lacks_a_processor(symd: Program, returns: bool) -> None:
+    crew = Crew(4)
+    main, other = crew.threads[:2]
+    for turn in range(1000):
+        crew.block(2 + turn, other)
+        crew.run(2.5 + turn, other)
+    crew.leave(10, main, State.READY)
+    crew.trace.at(11)
+    switch(crew.trace.idle_thread, main, cpu=2)
+    crew.trace.at(12)
+    switch(main, crew.trace.idle_thread, cpu=2)
+    if returns:
+        crew.run(900, main, wait_time=57)
+    buffers = crew.trace.buffers()
+    kept = [each for each in buffers if each[40] != 2]  # That byte is the processor.
+    (symd.cwd / "cut.etl").write_bytes(b"".join(kept))
+
+    result = symd.json("cut.etl")
+
+    assert found(result) == {}
+    assert result["waits"]["preempted_ms"] == 0
+    assert result["waits"]["left_out"] > 0
+
+
+def test_text_needs_no_symbols_for_rows_that_it_leaves_out(symd: Program) -> None:
+    crew = Crew(2)
+    game, (main, other) = crew.game, crew.threads
+    rested, started = (
+        game.process.load(Module.named(name), base, Phase.OPENING_RUNDOWN)
+        for name, base in (("rested.dll", 0x1000_0000), ("started.dll", 0x2000_0000))
+    )
+    for tid in range(20, 32):
+        crew.trace.at(tid)
+        thread = game.process.thread(tid, start=(started if tid == 31 else game.exe) + 0x1000)
+        switch(crew.trace.idle_thread, thread, cpu=3)
+        crew.trace.wait(0.1 if tid == 31 else 0.5)
+        switch(thread, crew.trace.idle_thread, cpu=3, state=State.TERMINATED)
+    crew.block(10, other, Reason.WR_QUEUE)
+    crew.run(20, other, rested + 0x1010)
+    crew.block(30, main)
+    crew.wake(40, main, other, crew.unlock)
+    crew.run(41, main, crew.lock)
+    crew.end(60)
+    crew.trace.write(symd.cwd / "game.etl")
+
+    alone = symd.run("translate", "game.etl").stdout
+    symd.run("translate", "game.etl", "-o", "both.txt", "-o", "both.json")
+
+    beside_json = (symd.cwd / "both.txt").read_text()
+    for name in ("rested.dll", "started.dll"):
+        assert name in beside_json
+        assert name not in alone
+    tables = [
+        text[text.index("Top threads") : text.index("Missing")] for text in (alone, beside_json)
+    ]
+    assert tables[0] == tables[1]
+    assert "in game.exe+0x2010" in tables[0]
 
 
 def test_a_real_trace_accounts_for_each_threads_time(
