@@ -39,7 +39,7 @@ bool report_lacks_events(const struct report *report)
 {
     const struct trace_facts *facts = &report->trace->facts;
     return lost_events(facts) || facts->damaged_buffers > 0 || facts->missing_buffers > 0 ||
-           facts->damaged_events > 0 || facts->unknown_events > 0 || facts->is_incomplete ||
+           facts->damaged_events > 0 || facts->unknown.events > 0 || facts->is_incomplete ||
            facts->has_cut_sample || report->input->skipped.count > 0;
 }
 
@@ -88,6 +88,18 @@ static void add_event_choice(const struct report *report, struct caveats *caveat
                      "and 'perf report' weigh each by its period.");
 }
 
+static void add_unknown_layouts(const struct unknown_layouts *layouts, struct caveats *caveats)
+{
+    SCOPED(buffer_deinit) struct buffer names = {0};
+    for (size_t i = 0; i < layouts->count; i++) {
+        const struct unknown_layout *layout = &layouts->items[i];
+        buffer_printf(&names, "%s%s %u v%u (%s)", i ? ", " : "", layout->provider, layout->code,
+                      layout->version, page_count(layout->events).text);
+    }
+    ADD(caveats, "Skipped %s in an unknown version of its layout: %s.",
+        page_things(layouts->events, "event").text, buffer_text(&names));
+}
+
 static void add_damage(const struct trace_facts *facts, struct caveats *caveats)
 {
     if (facts->platform == PLATFORM_LINUX && lost_events(facts))
@@ -121,9 +133,8 @@ static void add_damage(const struct trace_facts *facts, struct caveats *caveats)
             page_things(facts->damaged_buffers - is_cut, "damaged buffer").text);
     if (facts->damaged_events > 0)
         ADD(caveats, "Skipped %s.", page_things(facts->damaged_events, "damaged event").text);
-    if (facts->unknown_events > 0)
-        ADD(caveats, "Skipped %s in an unknown version of its layout.",
-            page_things(facts->unknown_events, "event").text);
+    if (facts->unknown.events > 0)
+        add_unknown_layouts(&facts->unknown, caveats);
 }
 
 static void add_switch_caveats(const struct trace *trace, struct caveats *caveats)

@@ -13,6 +13,21 @@ static void write_count(struct json_writer *json, const char *key, uint64_t coun
         json_null(json, key);
 }
 
+static void write_unknown_layouts(const struct unknown_layouts *layouts, struct json_writer *json)
+{
+    json_count(json, "unknown_events", layouts->events);
+    json_open_array(json, "unknown_layouts");
+    for (size_t i = 0; i < layouts->count; i++) {
+        json_open_object(json, NULL);
+        json_text(json, "provider", layouts->items[i].provider);
+        json_count(json, "id", layouts->items[i].code);
+        json_count(json, "version", layouts->items[i].version);
+        json_count(json, "events", layouts->items[i].events);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static void write_trace(const struct report *report, struct json_writer *json)
 {
     static const char *const platforms[] = {
@@ -35,7 +50,7 @@ static void write_trace(const struct report *report, struct json_writer *json)
     write_count(json, "missing_buffers", facts->missing_buffers, has_buffers);
     write_count(json, "cut_bytes", facts->cut_bytes, !trace_format_is_text(report->input->format));
     json_count(json, "damaged_events", facts->damaged_events);
-    json_count(json, "unknown_events", facts->unknown_events);
+    write_unknown_layouts(&facts->unknown, json);
 
     SCOPED(caveats_deinit) struct caveats caveats = {0};
     caveats_collect(report, &caveats);

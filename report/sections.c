@@ -3,6 +3,12 @@
 static const struct report_section *const whole_trace[] = {
     &report_coverage_section,
 
+    // HITCHES
+
+    // FRAMES
+
+    // GPU
+
     &report_cpu_section,
     &report_managed_section,
 

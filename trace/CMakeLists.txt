@@ -38,6 +38,7 @@ symd_layer(trace
     threads.c
     trace.c
     wait_convoys.c
+    unknown_layouts.c
     wait_reasons.c
     wait_totals.c
     wait_verdicts.c

@@ -14,6 +14,9 @@ enum trace_data {
     DATA_FILES,
     DATA_METHODS,
     DATA_GPU,
+    DATA_FRAMES,
+    DATA_GPU_MEMORY,
+    DATA_GPU_CALLS,
     TRACE_DATA_COUNT,
 };
 

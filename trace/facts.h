@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/coverage.h"
+#include "trace/unknown_layouts.h"
 
 enum trace_platform {
     PLATFORM_WINDOWS,
@@ -50,7 +51,7 @@ struct trace_facts {
     uint64_t damaged_events;  // Too short for their layout, or at an impossible time.
     bool has_cut_sample;      // Text ends inside one.
     uint64_t unclear_stacks;  // Folded ones that do not say which build of a module they are in.
-    uint64_t unknown_events;  // Of a type that symd decodes, in a version that it does not know.
+    struct unknown_layouts unknown;
 };
 
 /** Whether events may be missing from the middle of the trace. */

@@ -31,7 +31,10 @@ static void take_event(struct etl_batch *batch, const struct etl_log *log,
     const struct etl_kind *kind = etl_kinds[number];
     bool is_wanted = log->wanted & DATA_BIT(kind->data);
     if (header->version < kind->oldest_version || header->version > kind->newest_version) {
-        batch->unknown_events += is_wanted;
+        if (is_wanted)
+            unknown_layouts_add(&batch->unknown,
+                                (struct unknown_layout){kind->provider->name, kind->code,
+                                                        header->version, kind->data, 1});
         return;
     }
     if (kind->data != DATA_STRUCTURE && !kind->is_rundown)
@@ -70,7 +73,8 @@ static bool take_events(struct etl_batch *batch, const struct etl_log *log,
 static void forget_events(struct etl_batch *batch)
 {
     batch->events.count = 0;
-    batch->event_count = batch->unknown_events = batch->damaged_events = 0;
+    batch->event_count = batch->damaged_events = 0;
+    batch->unknown = (struct unknown_layouts){0};
     batch->last_time = 0;
     memset(batch->coverage, 0, sizeof(batch->coverage));
 }

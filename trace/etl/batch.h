@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "trace/etl/directory.h"
 #include "trace/etl/event.h"
+#include "trace/unknown_layouts.h"
 
 /** A zeroed batch is empty. Loading reuses its memory. */
 struct etl_batch {
@@ -11,7 +12,8 @@ struct etl_batch {
     struct buffer content;
 
     uint32_t event_count; // Of every type.
-    uint32_t unknown_events, damaged_events;
+    uint32_t damaged_events;
+    struct unknown_layouts unknown;
     int64_t last_time;
     struct coverage coverage[TRACE_DATA_COUNT];
     bool damaged;

@@ -65,7 +65,7 @@ static enum status open_next(struct merge *merge, struct error *err)
 
     struct trace_facts *facts = merge->facts;
     facts->events += batch->event_count;
-    facts->unknown_events += batch->unknown_events;
+    unknown_layouts_merge(&facts->unknown, &batch->unknown);
     facts->damaged_events += batch->damaged_events;
     facts->damaged_buffers += batch->damaged;
     facts->duration = MAX(facts->duration, batch->last_time);
