@@ -11,15 +11,15 @@
     VECTOR_PUSH(&(caveats)->sentences, arena_printf(&(caveats)->arena, __VA_ARGS__))
 
 static const char *const how_to_sample[] = {
-    [PLATFORM_WINDOWS] = " To sample the CPU, record with 'wpr -start CPU' or "
-                         "'xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk Profile'.",
+    [PLATFORM_WINDOWS] = (" To sample the CPU, record with 'wpr -start CPU' or "
+                          "'xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk Profile'."),
     [PLATFORM_LINUX] = " To sample the CPU, record with 'perf record -g'.",
     [PLATFORM_UNKNOWN] = "",
 };
 
 static const char *const how_to_get_stacks[] = {
-    [PLATFORM_WINDOWS] = " To get them, record with 'wpr -start CPU', or add '-stackwalk Profile' "
-                         "to xperf's options.",
+    [PLATFORM_WINDOWS] = (" To get them, record with 'wpr -start CPU', or add '-stackwalk Profile' "
+                          "to xperf's options."),
     [PLATFORM_LINUX] = " To get them, record with 'perf record -g'.",
     [PLATFORM_UNKNOWN] = "",
 };

@@ -125,6 +125,10 @@ def test_an_event_of_an_unknown_version_is_counted_not_guessed_at(
 
     assert symd.folded("--addresses", path) == expected | {"game.exe (100);game.exe+0x20": 1}
     assert damage_in(symd, path) == {"unknown_events": 2}
+    assert {"provider": "Process", "id": 1, "version": 99, "events": 1} in symd.json(path)["trace"][
+        "unknown_layouts"
+    ]
+    assert "Process 1 v99 (1)" in " ".join(symd.run("translate", path).stdout.split())
 
 
 def test_an_event_shorter_than_its_fields_is_counted(
