@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pytest
-from support.etl.io import VOLUME, Disk, Io, Name
 
 from support.etl import Session
 from support.etl.interrupts import running
+from support.etl.io import VOLUME, Disk, Io, Name
 from support.etl.switches import switch
 from support.game import DRIVER, GAME, Game, pdb_of
 
