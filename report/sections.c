@@ -1,13 +1,11 @@
 #include "report/sections.h"
 
+#include "report/gpu/section.h"
+
 static const struct report_section *const whole_trace[] = {
     &report_coverage_section,
 
-    // HITCHES
-
-    // FRAMES
-
-    // GPU
+    &report_gpu_section,
 
     &report_cpu_section,
     &report_managed_section,

@@ -63,6 +63,8 @@ symd_layer(trace
     etl/task_events.c
     etl/wake_events.c
     etl/xpress.c
+    gpu/devices.c
+    gpu/packets.c
     perf/binaries.c
     perf/build_cache.c
     perf/chains.c

@@ -10,6 +10,8 @@ void trace_init(struct trace *trace)
 {
     *trace = (struct trace){.wanted = ALL_DATA};
     tasks_init(&trace->tasks);
+    gpu_devices_init(&trace->gpu_devices);
+    gpu_packets_init(&trace->gpu_packets);
     images_init(&trace->images);
     interrupts_init(&trace->interrupts);
     io_init(&trace->io);
@@ -24,6 +26,8 @@ void trace_deinit(struct trace *trace)
     pool_deinit(&trace->text);
     VECTOR_FREE(&trace->notes);
     tasks_deinit(&trace->tasks);
+    gpu_devices_deinit(&trace->gpu_devices);
+    gpu_packets_deinit(&trace->gpu_packets);
     images_deinit(&trace->images);
     interrupts_deinit(&trace->interrupts);
     io_deinit(&trace->io);
@@ -36,6 +40,7 @@ void trace_deinit(struct trace *trace)
 enum status trace_check(const struct trace *trace, struct error *err)
 {
     TRY(spill_check(&trace->interrupts.rows, err));
+    TRY(gpu_packets_check(&trace->gpu_packets, err));
     TRY(io_check(&trace->io, err));
     TRY(spill_check(&trace->interrupts.framework_calls, err));
     TRY(samples_check(&trace->samples, err));

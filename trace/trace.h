@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "stacks/profile.h"
 #include "trace/facts.h"
+#include "trace/gpu/packets.h"
 #include "trace/images.h"
 #include "trace/interrupts.h"
 #include "trace/io.h"
@@ -19,6 +20,8 @@ struct trace {
     struct pool text;       // As recorded, so not yet fit to show.
     VECTOR(uint32_t) notes; // The reader's sentences for the report, in `text` and fit to show.
     struct tasks tasks;
+    struct gpu_devices gpu_devices;
+    struct gpu_packets gpu_packets;
     struct images images;
     struct interrupts interrupts;
     struct io io;

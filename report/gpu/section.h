@@ -1,0 +1,17 @@
+// The parts of the report on the GPU share one JSON object, "gpu". Each part's write_json writes
+// members of it, and is called only if some event of the graphics kernel was recorded.
+#pragma once
+
+#include "report/sections.h"
+
+extern const struct report_section report_gpu_section;
+
+// HITCHES
+
+// FRAMES
+
+// QUEUES
+
+// MEMORY
+
+// CALLS
