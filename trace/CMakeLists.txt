@@ -10,6 +10,8 @@ symd_layer(trace
     filter.c
     folded.c
     format.c
+    gpu/calls.c
+    gpu/functions.c
     gzip.c
     hot_modules.c
     images.c
@@ -48,6 +50,7 @@ symd_layer(trace
     etl/directory.c
     etl/event.c
     etl/file_name_events.c
+    etl/gpu_call_events.c
     etl/gpu_events.c
     etl/header.c
     etl/image_events.c

@@ -12,6 +12,7 @@ void trace_init(struct trace *trace)
     tasks_init(&trace->tasks);
     gpu_devices_init(&trace->gpu_devices);
     gpu_packets_init(&trace->gpu_packets);
+    gpu_calls_init(&trace->gpu_calls);
     images_init(&trace->images);
     interrupts_init(&trace->interrupts);
     io_init(&trace->io);
@@ -28,6 +29,7 @@ void trace_deinit(struct trace *trace)
     tasks_deinit(&trace->tasks);
     gpu_devices_deinit(&trace->gpu_devices);
     gpu_packets_deinit(&trace->gpu_packets);
+    gpu_calls_deinit(&trace->gpu_calls);
     images_deinit(&trace->images);
     interrupts_deinit(&trace->interrupts);
     io_deinit(&trace->io);
@@ -41,6 +43,7 @@ enum status trace_check(const struct trace *trace, struct error *err)
 {
     TRY(spill_check(&trace->interrupts.rows, err));
     TRY(gpu_packets_check(&trace->gpu_packets, err));
+    TRY(gpu_calls_check(&trace->gpu_calls, err));
     TRY(io_check(&trace->io, err));
     TRY(spill_check(&trace->interrupts.framework_calls, err));
     TRY(samples_check(&trace->samples, err));

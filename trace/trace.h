@@ -5,6 +5,7 @@
 #include "stacks/profile.h"
 #include "trace/facts.h"
 #include "trace/gpu/packets.h"
+#include "trace/gpu/calls.h"
 #include "trace/images.h"
 #include "trace/interrupts.h"
 #include "trace/io.h"
@@ -29,6 +30,7 @@ struct trace {
     struct samples samples;
     struct switches switches;
     struct wakes wakes;
+    struct gpu_calls gpu_calls;
 };
 
 void trace_init(struct trace *trace);

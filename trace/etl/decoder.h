@@ -85,6 +85,7 @@ uint32_t etl_intern_path(struct etl_decoder *decoder, struct bytes utf16);
 extern const struct etl_provider etl_file_provider;
 
 extern const struct etl_family etl_file_name_events;
+extern const struct etl_family etl_gpu_call_events;
 extern const struct etl_family etl_gpu_events;
 extern const struct etl_family etl_image_events;
 extern const struct etl_family etl_method_events;

@@ -17,6 +17,7 @@ const struct etl_provider etl_perf_info_provider = {
 
 static const struct etl_family *const families[] = {
     &etl_file_name_events,
+    &etl_gpu_call_events,
     &etl_gpu_events,
     &etl_image_events,
     &etl_method_events,
