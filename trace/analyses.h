@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/attribution.h"
+#include "trace/gpu/frames.h"
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
@@ -39,6 +40,7 @@ struct analyses {
     struct interrupt_times interrupts;
     struct waits waits;
     struct wait_totals wait_totals;
+    struct gpu_frames frames;
 };
 
 /** It borrows the request and the observer. */
