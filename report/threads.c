@@ -56,6 +56,7 @@ static void find(const struct report *report, struct findings *findings)
                      page_share((uint64_t)one->stretch.running, (uint64_t)span_length(span)).text,
                      page_time(span_length(span)).text, page_moment(span.from).text,
                      page_moment(span.to).text, buffer_text(&more));
+        findings_set_thread(findings, one->thread);
     }
 }
 

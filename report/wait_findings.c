@@ -45,6 +45,7 @@ static void find_stalls(const struct report *report, struct findings *findings)
                      page_moment(span.from).text, label_of_thread(report, wait->thread).text,
                      page_time(entry->length).text, wait_reason_name(wait->reason).text,
                      wait_label_of_place(report, wait->stack).text, buffer_text(&cause));
+        findings_set_thread(findings, wait->thread);
     }
 }
 
@@ -80,6 +81,7 @@ static void find_starved(const struct report *report, struct findings *findings)
                  page_time(worst->longest_ready).text,
                  report->analyses->waits.has_wakes ? "" : "at least ",
                  page_time(worst->sum.ready).text, buffer_text(&others));
+    findings_set_thread(findings, worst->thread);
 }
 
 static void find_convoys(const struct report *report, struct findings *findings)
