@@ -14,6 +14,7 @@ class Reason(IntEnum):
     EXECUTIVE = 0
     DELAY_EXECUTION = 4
     USER_REQUEST = 6
+    WR_USER_REQUEST = 13
     WR_QUEUE = 15
     WR_RESOURCE = 27
     WR_PREEMPTED = 32
