@@ -6,6 +6,7 @@ symd_layer(report
     findings.c
     folded.c
     format.c
+    gpu/calls.c
     gpu/section.c
     io.c
     io_findings.c

@@ -10,6 +10,7 @@ symd_layer(trace
     filter.c
     folded.c
     format.c
+    gpu/call_times.c
     gpu/calls.c
     gpu/functions.c
     gzip.c

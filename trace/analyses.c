@@ -74,6 +74,8 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
         attribution_run(common, needs(request, VIEW_CPU), &analyses->cpu);
     if (!request->only_stacks)
         TRY(threads_run(common, err, &analyses->threads));
+    if (!request->only_stacks && !request->only_moment)
+        gpu_call_times_run(common, &analyses->threads.runs, &analyses->gpu_calls);
     if (needs(request, VIEW_DISK))
         io_analysis_run(common, !request->only_stacks, request->view == VIEW_DISK, &analyses->io);
     if (!request->only_stacks)
@@ -89,6 +91,7 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
 void analyses_deinit(struct analyses *analyses)
 {
     interrupt_times_deinit(&analyses->interrupts);
+    gpu_call_times_deinit(&analyses->gpu_calls);
     thread_facts_deinit(&analyses->threads);
     ready_stacks_deinit(&analyses->ready);
     moment_deinit(&analyses->moment);

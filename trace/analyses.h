@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/attribution.h"
+#include "trace/gpu/call_times.h"
 #include "trace/gpu/frames.h"
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
@@ -36,6 +37,7 @@ struct analyses {
     struct cpu_facts cpu;
     struct moment moment;
     struct thread_facts threads;
+    struct gpu_call_times gpu_calls;
     struct io_facts io;
     struct interrupt_times interrupts;
     struct waits waits;

@@ -9,7 +9,7 @@ static const struct report_section *const parts[] = {
 
     // MEMORY
 
-    // CALLS
+    &report_gpu_calls_part,
 
     NULL,
 };

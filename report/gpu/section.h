@@ -14,4 +14,4 @@ extern const struct report_section report_gpu_section;
 
 // MEMORY
 
-// CALLS
+extern const struct report_section report_gpu_calls_part;
