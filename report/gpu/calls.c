@@ -51,10 +51,10 @@ static void write_rest(size_t count, size_t shown, struct report_sink *sink)
 
 static void write_owner(const struct gpu_call_sum *sum, const char *name, struct report_sink *sink)
 {
-    AUTO_FREE char *cells =
-        memory_printf("  %10s %10.1f %10.1f %10.1f %11s  ", page_count(sum->count).text,
-                      in_ms(sum->exclusive[GPU_LAYER_KERNEL]),
-                      in_ms(sum->exclusive[GPU_LAYER_DRIVER]), in_ms(sum->vblank), off_cpu_cell(sum).text);
+    AUTO_FREE char *cells = memory_printf(
+        "  %10s %10.1f %10.1f %10.1f %11s  ", page_count(sum->count).text,
+        in_ms(sum->exclusive[GPU_LAYER_KERNEL]), in_ms(sum->exclusive[GPU_LAYER_DRIVER]),
+        in_ms(sum->vblank), off_cpu_cell(sum).text);
     page_line(sink, cells, name);
 }
 
@@ -83,10 +83,10 @@ static void write_functions(const gpu_call_rows *rows, struct report_sink *sink)
     buffer_printf(&sink->pending, "\n       Calls   Own ms   Max ms          At  Function\n");
     for (size_t i = 0; i < MIN(rows->count, TOP_FUNCTIONS); i++) {
         const struct gpu_call_sum *sum = &rows->items[i].sum;
-        AUTO_FREE char *cells = memory_printf(
-            "  %10s %8.1f %8.3f %11s  ", page_count(sum->count).text,
-            in_ms(gpu_call_sum_exclusive(sum)), in_ms(sum->longest),
-            page_moment(sum->longest_at).text);
+        AUTO_FREE char *cells =
+            memory_printf("  %10s %8.1f %8.3f %11s  ", page_count(sum->count).text,
+                          in_ms(gpu_call_sum_exclusive(sum)), in_ms(sum->longest),
+                          page_moment(sum->longest_at).text);
         page_line(sink, cells, gpu_function_name(rows->items[i].function).text);
     }
     write_rest(rows->count, TOP_FUNCTIONS, sink);

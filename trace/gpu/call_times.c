@@ -174,7 +174,8 @@ static void take_call(struct rewind *rewind, uint64_t row)
 static int by_time(const void *left_row, const void *right_row)
 {
     const struct gpu_call_row *left = left_row, *right = right_row;
-    int order = COMPARE(gpu_call_sum_exclusive(&right->sum) - right->sum.vblank, gpu_call_sum_exclusive(&left->sum) - left->sum.vblank);
+    int order = COMPARE(gpu_call_sum_exclusive(&right->sum) - right->sum.vblank,
+                        gpu_call_sum_exclusive(&left->sum) - left->sum.vblank);
     return order ? order
                  : COMPARE(map_pair(left->owner, left->function),
                            map_pair(right->owner, right->function));
@@ -220,8 +221,8 @@ static void count_blocks(struct analysis *analysis, struct gpu_call_times *times
             !trace_filter_takes_time(analysis->filter, block.time))
             continue;
         uint32_t process = analysis->trace->tasks.threads.items[block.thread].process;
-        uint64_t key = map_mix(map_pair(process, block.reason)) ^
-                       map_pair(block.function, block.is_in_call);
+        uint64_t key =
+            map_mix(map_pair(process, block.reason)) ^ map_pair(block.function, block.is_in_call);
         uint32_t fresh = (uint32_t)times->blocks.count + 1;
         uint32_t place = map_get_or_put(&places, key, fresh);
         if (place == fresh)

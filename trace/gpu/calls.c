@@ -15,7 +15,7 @@ void gpu_calls_deinit(struct gpu_calls *calls)
 {
     spill_deinit(&calls->rows);
     spill_deinit(&calls->blocks);
-    VECTOR_FOR(caller, &calls->callers) {
+    VECTOR_FOR (caller, &calls->callers) {
         VECTOR_FREE(&caller->open);
         VECTOR_FREE(&caller->landmarks);
     }

@@ -13,8 +13,8 @@ struct gpu_call {
     struct span span;
     uint32_t thread;
     uint32_t function;
-    uint32_t before; // How many rows back is its thread's last one; or 0.
-    uint16_t cpu;    // On which it ended.
+    uint32_t before;   // How many rows back is its thread's last one; or 0.
+    uint16_t cpu;      // On which it ended.
     bool in_interrupt; // A DPC or an ISR made it, on top of `thread`.
 };
 
@@ -40,8 +40,8 @@ struct gpu_caller {
 };
 
 struct gpu_calls {
-    struct spill rows;   // In order of end, so a call follows those inside it.
-    struct spill blocks; // In order of time.
+    struct spill rows;                 // In order of end, so a call follows those inside it.
+    struct spill blocks;               // In order of time.
     VECTOR(struct gpu_caller) callers; // By thread.
     uint64_t starts, stops;
 };
@@ -67,7 +67,7 @@ static inline struct gpu_block gpu_calls_get_block(struct gpu_calls *calls, uint
 }
 
 struct gpu_found_call {
-    struct span span; // Whole.
+    struct span span;  // Whole.
     int64_t exclusive; // Within the span asked for, less the calls inside it and on top of it.
     uint32_t function;
     uint32_t depth; // 0 for an outermost one.

@@ -17,8 +17,7 @@ struct group {
 // Windows 10 builds 10240, 17134 and 18990 agree on each number that they share. 4013 and 4014 do
 // little but call the driver's DPC and ISR; 5043 is the driver's call back to the kernel.
 static const struct group groups[] = {
-    {0, GPU_LAYER_KERNEL, "",
-     "DriverEntry DxgkCreateClose DxgkInternalDeviceIoctl "},
+    {0, GPU_LAYER_KERNEL, "", "DriverEntry DxgkCreateClose DxgkInternalDeviceIoctl "},
     {1000, GPU_LAYER_KERNEL, "Dpi",
      "AddDevice DispatchClose DispatchCreate DispatchInternalIoctl DispatchIoctl DispatchPnp "
      "DispatchPower DispatchSystemControl DriverUnload "},
@@ -95,17 +94,14 @@ static const struct group groups[] = {
      "AddDevice StartDevice StopDevice RemoveDevice DispatchIoRequest QueryChildRelations "
      "QueryChildStatus QueryDeviceDescriptor SetPowerState NotifyAcpiEvent Unload "
      "ControlEtwLogging QueryInterface "},
-    {4013, GPU_LAYER_DRIVER, "Dpi",
-     "DpcForIsr FdoMessageInterruptRoutine "},
-    {4015, GPU_LAYER_KERNEL, "VidSch",
-     "DdiNotifyInterrupt iCallNotifyInterruptAtISR "},
+    {4013, GPU_LAYER_DRIVER, "Dpi", "DpcForIsr FdoMessageInterruptRoutine "},
+    {4015, GPU_LAYER_KERNEL, "VidSch", "DdiNotifyInterrupt iCallNotifyInterruptAtISR "},
     {4017, GPU_LAYER_DRIVER, "DpiDxgkDdi",
      "StopDeviceAndReleasePostDisplayOwnership GetChildContainerId NotifySurpriseRemoval "},
     {4020, GPU_LAYER_KERNEL, "",
      "DpiFdoThermalActiveCooling DpiFdoThermalPassiveCooling DxgkCbIndicateChildStatus "
      "DpiPNPPowerRelated "},
-    {4024, GPU_LAYER_DRIVER, "DpiDxgkDdi",
-     "SaveMemoryForHotUpdate RestoreMemoryForHotUpdate "},
+    {4024, GPU_LAYER_DRIVER, "DpiDxgkDdi", "SaveMemoryForHotUpdate RestoreMemoryForHotUpdate "},
     {5000, GPU_LAYER_DRIVER, "Ddi",
      "QueryAdapterInfo CreateDevice CreateAllocation DescribeAllocation "
      "GetStandardAllocationDriverData DestroyAllocation AcquireSwizzlingRange "
@@ -116,8 +112,7 @@ static const struct group groups[] = {
      "EnumVidPnCofuncModality DestroyDevice OpenAllocation CloseAllocation Render Present "
      "CreateOverlay UpdateOverlay FlipOverlay DestroyOverlay GetScanLine RecommendMonitorModes "
      "ControlInterrupt StopCapture RecommendVidPnTopology CreateContext DestroyContext "},
-    {5043, GPU_LAYER_KERNEL, "Ddi",
-     "NotifyDpc "},
+    {5043, GPU_LAYER_KERNEL, "Ddi", "NotifyDpc "},
     {5044, GPU_LAYER_DRIVER, "Ddi",
      "SetDisplayPrivateDriverFormat RenderKm AddTargetMode QueryVidPnHWCapability "
      "PresentDisplayOnly QueryDependentEngineGroup QueryEngineStatus ResetEngine CancelCommand "
@@ -187,10 +182,8 @@ static const struct group groups[] = {
      "UpdateGpuVirtualAddressSystemCommand GdiRenderDuringCS WakeUpAdapter CsExitInitiated "
      "BlockListProcessing HoldAdapterLockThread PowerStateD3Transition "
      "VirtualCopyExclusiveAccess "},
-    {12000, GPU_LAYER_KERNEL, "",
-     "BLTQUEUE::Present "},
-    {14000, GPU_LAYER_KERNEL, "",
-     "ProcessOperations RecalculateBudgets "},
+    {12000, GPU_LAYER_KERNEL, "", "BLTQUEUE::Present "},
+    {14000, GPU_LAYER_KERNEL, "", "ProcessOperations RecalculateBudgets "},
     {16000, GPU_LAYER_KERNEL, "DxgkShared",
      "AllocationObDeleteProcedure KeyedMutexObjectObDeleteProcedure SyncObjectObDeleteProcedure "
      "ProtectedSessionObDeleteProcedure BundleObjectObDeleteProcedure "},

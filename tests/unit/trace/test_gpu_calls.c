@@ -1,8 +1,17 @@
 #include "tests/unit/unit.h"
 #include "trace/gpu/calls.h"
 
-enum { RENDER = 1, OTHER = 2 };
-enum { LOCK = 2011, PRESENT = 2020, DPC = 4013, DDI_PRESENT = 5031, NOTIFY_DPC = 5043 };
+enum {
+    RENDER = 1,
+    OTHER = 2
+};
+enum {
+    LOCK = 2011,
+    PRESENT = 2020,
+    DPC = 4013,
+    DDI_PRESENT = 5031,
+    NOTIFY_DPC = 5043
+};
 
 static void start(struct gpu_calls *calls, uint32_t thread, uint32_t function, int64_t time)
 {
@@ -15,9 +24,8 @@ static void stop(struct gpu_calls *calls, uint32_t thread, uint32_t function, in
     gpu_calls_stop(calls, (struct gpu_call){{time, time}, thread, .function = function});
 }
 
-static void a_search_finds_the_calls_around_a_span(void **state)
+TEST(a_search_finds_the_calls_around_a_span)
 {
-    (void)state;
     SCOPED(gpu_calls_deinit) struct gpu_calls calls;
     gpu_calls_init(&calls);
     for (int64_t outer = 0; outer < 30000; outer += 10000) {
@@ -38,8 +46,8 @@ static void a_search_finds_the_calls_around_a_span(void **state)
     AUTO_VECTOR gpu_found_calls found = {0};
     gpu_calls_during(&calls, RENDER, (struct span){10100, 10115}, &found);
     assert_int_equal(found.count, 3);
-    const int64_t expected[][4] = {{10000, 0, 2, PRESENT}, {10110, 1, 2, DDI_PRESENT},
-                                   {10100, 1, 5, DDI_PRESENT}};
+    const int64_t expected[][4] = {
+        {10000, 0, 2, PRESENT}, {10110, 1, 2, DDI_PRESENT}, {10100, 1, 5, DDI_PRESENT}};
     for (size_t i = 0; i < found.count; i++) {
         assert_int_equal(found.items[i].span.from, expected[i][0]);
         assert_int_equal(found.items[i].depth, expected[i][1]);
@@ -52,9 +60,8 @@ static void a_search_finds_the_calls_around_a_span(void **state)
     assert_int_equal(found.count, 0);
 }
 
-static void a_block_names_its_call(void **state)
+TEST(a_block_names_its_call)
 {
-    (void)state;
     SCOPED(gpu_calls_deinit) struct gpu_calls calls;
     gpu_calls_init(&calls);
     gpu_calls_block(&calls, 1, RENDER, 5);
