@@ -52,7 +52,8 @@ symd_layer(trace
     etl/event.c
     etl/file_name_events.c
     etl/gpu_call_events.c
-    etl/gpu_events.c
+    etl/gpu_device_events.c
+    etl/gpu_packet_events.c
     etl/header.c
     etl/image_events.c
     etl/interrupt_events.c
@@ -68,7 +69,9 @@ symd_layer(trace
     etl/wake_events.c
     etl/xpress.c
     gpu/devices.c
+    gpu/executions.c
     gpu/packets.c
+    gpu/span_index.c
     perf/binaries.c
     perf/build_cache.c
     perf/chains.c

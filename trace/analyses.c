@@ -46,6 +46,12 @@ static enum status run_waits(struct analyses *analyses, const struct analyses_re
     return spill_check(&analyses->waits.rows, err);
 }
 
+static enum status run_gpu_queues(struct analyses *analyses, struct error *err)
+{
+    gpu_executions_find(&analyses->gpu_executions, &analyses->trace);
+    return spill_check(&analyses->gpu_executions.rows, err);
+}
+
 static enum status find_moment(struct analyses *analyses, int64_t time, struct error *err)
 {
     struct analysis *common = &analyses->common;
@@ -82,6 +88,8 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
         interrupt_times_run(common, &analyses->interrupts);
     if (needs(request, VIEW_WAIT) && !request->only_moment)
         TRY(run_waits(analyses, request, err));
+    if (!request->only_stacks && !request->only_moment)
+        TRY(run_gpu_queues(analyses, err));
     if (request->only_moment)
         TRY(find_moment(analyses, request->moment, err));
     TRY(spill_check(&common->row_stacks, err));
@@ -96,6 +104,7 @@ void analyses_deinit(struct analyses *analyses)
     ready_stacks_deinit(&analyses->ready);
     moment_deinit(&analyses->moment);
     analysis_deinit(&analyses->common);
+    gpu_executions_deinit(&analyses->gpu_executions);
     io_facts_deinit(&analyses->io);
     waits_deinit(&analyses->waits);
     wait_totals_deinit(&analyses->wait_totals);

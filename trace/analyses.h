@@ -4,6 +4,7 @@
 #include "trace/attribution.h"
 #include "trace/gpu/call_times.h"
 #include "trace/gpu/frames.h"
+#include "trace/gpu/executions.h"
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
@@ -38,6 +39,7 @@ struct analyses {
     struct moment moment;
     struct thread_facts threads;
     struct gpu_call_times gpu_calls;
+    struct gpu_executions gpu_executions;
     struct io_facts io;
     struct interrupt_times interrupts;
     struct waits waits;

@@ -18,7 +18,8 @@ const struct etl_provider etl_perf_info_provider = {
 static const struct etl_family *const families[] = {
     &etl_file_name_events,
     &etl_gpu_call_events,
-    &etl_gpu_events,
+    &etl_gpu_device_events,
+    &etl_gpu_packet_events,
     &etl_image_events,
     &etl_method_events,
     &etl_interrupt_events,

@@ -74,6 +74,7 @@ enum status etl_read(const struct trace_input *input, const struct trace_observe
     struct etl_consumer consumer = {on_event, on_buffer, &reader};
     TRY(etl_merge(logs, &directory, &consumer, &trace->facts, err));
     etl_finish_methods(&reader.decoder);
+    gpu_devices_finish(&trace->gpu_devices);
     TRY(switches_finish(&trace->switches, &trace->facts, err));
     return trace_check(trace, err);
 }

@@ -52,9 +52,15 @@ uint32_t gpu_context_of(struct gpu_devices *devices, uint64_t handle)
     return number;
 }
 
+uint32_t gpu_context_anew(struct gpu_devices *devices, uint64_t handle)
+{
+    map_remove(&devices->context_of_handle, handle);
+    return gpu_context_of(devices, handle);
+}
+
 uint32_t gpu_node_of(struct gpu_devices *devices, uint32_t adapter, uint32_t ordinal, uint32_t link)
 {
-    if (adapter == 0 || ordinal >= ORDINAL_LIMIT)
+    if (ordinal >= ORDINAL_LIMIT)
         return 0;
     uint64_t place = map_pair(adapter, link * ORDINAL_LIMIT + ordinal);
     uint32_t number = number_of(&devices->node_of_place, place, devices->nodes.count);

@@ -30,7 +30,7 @@ struct gpu_adapter {
 
 /** One engine of an adapter, which runs one packet at a time. */
 struct gpu_node {
-    uint32_t adapter, ordinal;
+    uint32_t adapter, ordinal; // The adapter may be unknown.
     uint32_t link; // Which of several linked GPUs behind the adapter; nearly always 0.
     uint32_t name; // The driver's, in the trace's text; 0 if not known.
     enum gpu_engine engine;
@@ -48,7 +48,7 @@ struct gpu_context {
     uint32_t device;
     uint32_t parent;        // The context of a hardware-scheduled queue; otherwise 0.
     uint32_t ordinal, link; // Of its node, if it is described.
-    uint32_t submitter;     // The process that queued its packets, if that was not the kernel.
+    uint32_t submitter;     // The process that queued its work; the kernel only if no other did.
     bool is_described, has_ended;
 };
 
@@ -67,6 +67,9 @@ void gpu_devices_deinit(struct gpu_devices *devices);
 uint32_t gpu_adapter_of(struct gpu_devices *devices, uint64_t handle);
 uint32_t gpu_device_of(struct gpu_devices *devices, uint64_t handle);
 uint32_t gpu_context_of(struct gpu_devices *devices, uint64_t handle);
+
+/** Gives a handle to a new context. */
+uint32_t gpu_context_anew(struct gpu_devices *devices, uint64_t handle);
 
 uint32_t gpu_node_of(struct gpu_devices *devices, uint32_t adapter, uint32_t ordinal, uint32_t link);
 
