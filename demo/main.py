@@ -16,8 +16,10 @@ from support.symbol_server import SymbolServer
 
 INTRODUCTION = """\
 This trace is generated, not recorded. game.exe, physics.dll and their PDBs were
-just built from demo/src, and the samples are made up from their real addresses.
-display.sys has no PDB, to show how missing symbols are reported.
+just built from demo/src. The samples, switches, frames and GPU packets are all
+made up, with stacks of their real addresses. In one frame the physics takes
+80 ms too long, for symd to find. display.sys has no PDB, to show how missing
+symbols are reported.
 
 $ export _NT_SYMBOL_PATH='{symbol_path}'
 $ {symd} translate {trace}

@@ -28,6 +28,13 @@ void draw_scene(const physics::World &world)
         draw_sprite(body);
 }
 
+volatile int front_buffer;
+
+void present()
+{
+    front_buffer = 1 - front_buffer;
+}
+
 } // namespace render
 
 namespace audio
@@ -65,6 +72,7 @@ void run_frame()
 {
     world.step(1.0F / 60);
     render::draw_scene(world);
+    render::present();
 }
 
 } // namespace game

@@ -61,8 +61,9 @@ static void write_owner(const struct gpu_call_sum *sum, const char *name, struct
 static void write_owners(const struct report *report, struct report_sink *sink)
 {
     const struct gpu_call_times *times = &report->analyses->gpu_calls;
+    page_paragraph(sink, "  ", "Time from the start of a call to its end, waits included.");
     buffer_printf(&sink->pending,
-                  "       Calls  Kernel ms  Driver ms  Vblank ms  Off CPU ms  Process\n");
+                  "\n       Calls  Kernel ms  Driver ms  Vblank ms  Off CPU ms  Process\n");
     for (size_t i = 0; i < MIN(times->processes.count, TOP_PROCESSES); i++) {
         const struct gpu_call_row *row = &times->processes.items[i];
         write_owner(&row->sum, label_of_process(report, row->owner).text, sink);
