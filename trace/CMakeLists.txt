@@ -71,6 +71,9 @@ symd_layer(trace
     gpu/devices.c
     gpu/executions.c
     gpu/packets.c
+    gpu/depth.c
+    gpu/queues.c
+    gpu/silence.c
     gpu/span_index.c
     perf/binaries.c
     perf/build_cache.c

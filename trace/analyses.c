@@ -49,6 +49,7 @@ static enum status run_waits(struct analyses *analyses, const struct analyses_re
 static enum status run_gpu_queues(struct analyses *analyses, struct error *err)
 {
     gpu_executions_find(&analyses->gpu_executions, &analyses->trace);
+    gpu_queues_run(&analyses->gpu_queues, &analyses->gpu_executions, &analyses->common);
     return spill_check(&analyses->gpu_executions.rows, err);
 }
 
@@ -104,6 +105,7 @@ void analyses_deinit(struct analyses *analyses)
     ready_stacks_deinit(&analyses->ready);
     moment_deinit(&analyses->moment);
     analysis_deinit(&analyses->common);
+    gpu_queues_deinit(&analyses->gpu_queues);
     gpu_executions_deinit(&analyses->gpu_executions);
     io_facts_deinit(&analyses->io);
     waits_deinit(&analyses->waits);

@@ -4,7 +4,7 @@
 #include "trace/attribution.h"
 #include "trace/gpu/call_times.h"
 #include "trace/gpu/frames.h"
-#include "trace/gpu/executions.h"
+#include "trace/gpu/queues.h"
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
@@ -40,6 +40,7 @@ struct analyses {
     struct thread_facts threads;
     struct gpu_call_times gpu_calls;
     struct gpu_executions gpu_executions;
+    struct gpu_queues gpu_queues;
     struct io_facts io;
     struct interrupt_times interrupts;
     struct waits waits;

@@ -39,15 +39,45 @@ static void survey_up_to(struct replay *replay, uint32_t number)
     }
 }
 
+static bool has_unfinished_before(const struct lane *lane, uint32_t number)
+{
+    return lane->passed < lane->unfinished.count && lane->unfinished.items[lane->passed] < number;
+}
+
+static int64_t time_left_queue(struct replay *replay, const struct gpu_dma_packet *packet)
+{
+    return packet->queue_packet ? gpu_queue_packet(replay->packets, packet->queue_packet).completed
+                                : GPU_NO_TIME;
+}
+
+static void add_stall(struct replay *replay, const struct lane *lane, int64_t until)
+{
+    struct gpu_dma_packet packet =
+        gpu_dma_packet(replay->packets, lane->unfinished.items[lane->passed]);
+    struct span span = {MAX(packet.ready, lane->free_from), until};
+    if (span.to < span.from + GPU_HANG_TIME)
+        return;
+    int64_t left = time_left_queue(replay, &packet);
+    VECTOR_PUSH(&replay->executions->stalls,
+                (struct gpu_stall){
+                    .span = span,
+                    .node = replay->devices->contexts.items[packet.context].node,
+                    .process = gpu_dma_owner(replay->executions->trace, &packet),
+                    .queue_packet = packet.queue_packet,
+                    .is_overtaken = until != INT64_MAX,
+                    .has_left_queue = left != GPU_NO_TIME && left < span.from + GPU_HANG_TIME / 2,
+                });
+}
+
 // An overtaken packet's completion was lost, but its queue packet may tell when it was over.
 // Returns whether that is so for the last of them.
 static bool overtake(struct replay *replay, struct lane *lane, uint32_t number, int64_t time)
 {
     bool is_bounded = true;
-    while (lane->passed < lane->unfinished.count && lane->unfinished.items[lane->passed] < number) {
-        uint32_t queued =
-            gpu_dma_packet(replay->packets, lane->unfinished.items[lane->passed++]).queue_packet;
-        int64_t left = queued ? gpu_queue_packet(replay->packets, queued).completed : GPU_NO_TIME;
+    while (has_unfinished_before(lane, number)) {
+        struct gpu_dma_packet lost =
+            gpu_dma_packet(replay->packets, lane->unfinished.items[lane->passed++]);
+        int64_t left = time_left_queue(replay, &lost);
         is_bounded = left != GPU_NO_TIME && left < time;
         if (is_bounded)
             lane->free_from = MAX(lane->free_from, left);
@@ -95,6 +125,8 @@ static void complete(struct replay *replay, uint32_t number)
     if (!gpu_dma_is_work(&packet))
         return;
     struct lane *lane = lane_of(replay, &packet);
+    if (has_unfinished_before(lane, number))
+        add_stall(replay, lane, packet.submitted);
     bool is_bounded = overtake(replay, lane, number, packet.completed);
     if (packet.submitted != GPU_NO_TIME)
         add_execution(replay, &packet, MAX(packet.ready, lane->free_from), is_bounded);
@@ -122,8 +154,12 @@ void gpu_executions_find(struct gpu_executions *executions, struct trace *trace)
         if (number != 0) // It is 0 only if the scratch file failed.
             complete(&replay, number);
     }
-    for (size_t i = 0; i < lane_count; i++)
+    survey_up_to(&replay, (uint32_t)trace->gpu_packets.dma.count);
+    for (size_t i = 0; i < lane_count; i++) {
+        if (has_unfinished_before(&lanes[i], UINT32_MAX))
+            add_stall(&replay, &lanes[i], INT64_MAX);
         VECTOR_FREE(&lanes[i].unfinished);
+    }
     span_index_finish(&executions->row_index);
     index_queued(executions);
 }
@@ -133,6 +169,7 @@ void gpu_executions_deinit(struct gpu_executions *executions)
     if (!executions->trace)
         return;
     spill_deinit(&executions->rows);
+    VECTOR_FREE(&executions->stalls);
     span_index_deinit(&executions->row_index);
     span_index_deinit(&executions->queued_index);
 }

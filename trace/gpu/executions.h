@@ -5,6 +5,7 @@
 // overlap on a node. A packet that never ends has no execution.
 #pragma once
 
+#include "base/deadline.h"
 #include "trace/gpu/span_index.h"
 #include "trace/trace.h"
 
@@ -17,6 +18,17 @@ struct gpu_execution {
     uint8_t end;           // An enum gpu_dma_end.
     bool is_hardware_scheduled;
     bool is_upper_bound; // For that reason, or because the completion before it was lost.
+};
+
+/** Windows resets a GPU that has not answered for this long. */
+#define GPU_HANG_TIME (2 * SECOND)
+
+/** A packet that was due to execute and never ended. */
+struct gpu_stall {
+    struct span span; // Until a later packet was handed over, or INT64_MAX.
+    uint32_t node, process, queue_packet;
+    bool is_overtaken;   // By a later packet that did end.
+    bool has_left_queue; // Its queue packet ended soon, so only the event is missing.
 };
 
 struct gpu_queued {
@@ -32,6 +44,7 @@ struct gpu_executions {
     struct trace *trace;
     struct spill rows; // In order of their ends.
     struct span_index row_index, queued_index;
+    VECTOR(struct gpu_stall) stalls; // Those overtaken are listed only if they are long.
 };
 
 /** Also tells each queue packet when it started. */
