@@ -174,6 +174,7 @@ def test_a_real_trace(symd: Program, corpus: Path) -> None:
     assert calls["unpaired_events"] == 3
     assert functions["DxgkPresent"]["count"] == 517
     assert functions["DdiSubmitCommandVirtual"]["count"] == 2387
+    assert functions["DxgkCddDrvBitBlt"]["count"] == 111
     assert in_interrupts["DpiDpcForIsr"]["count"] == 4189
     assert in_interrupts["DdiCalibrateGpuClock"]["count"] == 1134
     assert None not in functions | in_interrupts

@@ -58,6 +58,9 @@ static const struct etl_kind kinds[] = {
     {&etl_dxg_kernel, 103, 0, 0, decode_call, DATA_GPU_CALLS, THREAD_BLOCKS, .is_rundown = true},
     {&etl_dxg_kernel, 105, 0, 0, decode_call, DATA_GPU_CALLS, .variant = CALL_START},
     {&etl_dxg_kernel, 106, 0, 0, decode_call, DATA_GPU_CALLS, .variant = CALL_STOP},
+    // GDI's drawing calls, whose numbers are followed by the sizes of their surfaces.
+    {&etl_dxg_kernel, 107, 0, 0, decode_call, DATA_GPU_CALLS, .variant = CALL_START},
+    {&etl_dxg_kernel, 108, 0, 0, decode_call, DATA_GPU_CALLS, .variant = CALL_STOP},
 };
 
 ETL_FAMILY(etl_gpu_call_events, kinds);
