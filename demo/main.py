@@ -57,7 +57,9 @@ def translate(symd: str, trace: Path, report: Path, symbol_path: str, cache: Pat
     env = {name: value for name, value in os.environ.items() if name not in others}
     env |= {"_NT_SYMBOL_PATH": symbol_path, "SYMD_CACHE_DIR": str(cache), "no_proxy": "127.0.0.1"}
     try:
-        return subprocess.run([symd, "translate", trace, "-o", report], env=env, check=False).returncode
+        return subprocess.run(
+            [symd, "translate", trace, "-o", report], env=env, check=False
+        ).returncode
     finally:
         subprocess.run([symd, "stop"], env=env, check=False, capture_output=True)
 
