@@ -7,6 +7,9 @@ symd_layer(report
     folded.c
     format.c
     gpu/calls.c
+    gpu/queues.c
+    gpu/queues_json.c
+    gpu/queues_text.c
     gpu/section.c
     io.c
     io_findings.c

@@ -5,7 +5,7 @@ static const struct report_section *const parts[] = {
 
     // FRAMES
 
-    // QUEUES
+    &report_gpu_queues_part,
 
     // MEMORY
 

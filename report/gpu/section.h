@@ -10,7 +10,7 @@ extern const struct report_section report_gpu_section;
 
 // FRAMES
 
-// QUEUES
+extern const struct report_section report_gpu_queues_part;
 
 // MEMORY
 

@@ -114,6 +114,7 @@ static void add_execution(struct replay *replay, const struct gpu_dma_packet *pa
     if (row.queue_packet == 0)
         return;
     struct gpu_queue_packet *queued = spill_change(&replay->packets->queued, row.queue_packet - 1);
+    queued->executed += span_length(row.span);
     if (queued->started == GPU_NO_TIME)
         queued->started = row.span.from;
 }

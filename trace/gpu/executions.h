@@ -47,7 +47,7 @@ struct gpu_executions {
     VECTOR(struct gpu_stall) stalls; // Those overtaken are listed only if they are long.
 };
 
-/** Also tells each queue packet when it started. */
+/** Also tells each queue packet when it started, and for how long it executed. */
 void gpu_executions_find(struct gpu_executions *executions, struct trace *trace);
 void gpu_executions_deinit(struct gpu_executions *executions);
 

@@ -28,6 +28,7 @@ enum gpu_queue_type {
 struct gpu_queue_packet {
     int64_t submitted;
     int64_t started;     // When a node began to execute it. gpu_executions_find() fills this in.
+    int64_t executed;    // For how long, without the time for which it was preempted. Likewise.
     int64_t completed;   // When it left the queue.
     uint64_t dma_buffer; // The handle by which other events refer to it, or 0.
     uint64_t fence;      // The progress fence that a hardware-scheduled queue reaches with it.
