@@ -3,6 +3,7 @@ symd_layer(base
     arena.c
     buffer.c
     deadline.c
+    durations.c
     environment.c
     errand.c
     error.c

@@ -33,6 +33,12 @@ void text_add_lower(struct buffer *out, struct bytes text);
  */
 void text_add_clean(struct buffer *out, struct bytes text);
 
+/** Whether a spreadsheet takes a cell that starts so for a formula. An apostrophe keeps it text. */
+static inline bool text_starts_formula(char first)
+{
+    return first == '=' || first == '+' || first == '-' || first == '@';
+}
+
 /** Appends a number of bytes, such as "1.5 MiB". */
 void text_add_size(struct buffer *out, uint64_t size);
 

@@ -94,6 +94,24 @@ bool outputs_have_tables(const struct outputs *outputs)
     return false;
 }
 
+bool outputs_have_frames(const struct outputs *outputs)
+{
+    VECTOR_FOR (output, &outputs->list) {
+        if (output->format->has_frames)
+            return true;
+    }
+    return false;
+}
+
+bool outputs_have_stacks(const struct outputs *outputs)
+{
+    VECTOR_FOR (output, &outputs->list) {
+        if (!output->format->has_frames)
+            return true;
+    }
+    return false;
+}
+
 static enum status write_to(int fd, const struct output *output, const struct report *report,
                             struct error *err)
 {

@@ -24,6 +24,8 @@ MUST_USE enum status outputs_prepare(struct outputs *outputs, const char *defaul
                                      struct cli_operands inputs, struct error *err);
 
 bool outputs_have_tables(const struct outputs *outputs);
+bool outputs_have_frames(const struct outputs *outputs);
+bool outputs_have_stacks(const struct outputs *outputs);
 bool outputs_have_whole_lists(const struct outputs *outputs);
 
 MUST_USE enum status outputs_write(const struct outputs *outputs, const struct report *report,

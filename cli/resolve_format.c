@@ -1,5 +1,6 @@
 #include "cli/resolve_format.h"
 
+#include "base/text.h"
 #include "wire/json_answer.h"
 
 static void add_address(struct buffer *out, const struct resolved_address *resolved)
@@ -54,9 +55,8 @@ void resolve_format_text(struct buffer *out, const struct resolved_address *reso
 static inline void add_cell(struct buffer *out, const char *text, size_t length)
 {
     buffer_add_u8(out, '\t');
-    // A spreadsheet would take it for a formula. MSVC's own names may start with `@`, as in
-    // "@ILT+5", and get the same guard.
-    if (UNLIKELY(*text == '=' || *text == '+' || *text == '-' || *text == '@'))
+    // MSVC's own names may start with `@`, as in "@ILT+5", and get the same guard.
+    if (UNLIKELY(text_starts_formula(*text)))
         buffer_add_u8(out, '\'');
     buffer_add(out, text, length);
     buffer_add_u8(out, '\t');

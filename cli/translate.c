@@ -8,6 +8,7 @@
 #include "cli/outputs.h"
 #include "cli/progress.h"
 #include "report/caveats.h"
+#include "report/gpu/frames.h"
 #include "report/tables.h"
 
 struct translation {
@@ -98,9 +99,9 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
 {
     const struct cli_option options[] = {
         {"format", "FORMAT", outputs_set_format, &job->outputs,
-         "text, json or folded, on standard output [text]", 'f'},
+         "text, json, folded or csv (a row a frame) [text]", 'f'},
         {"output", "FILE", outputs_add_path, &job->outputs,
-         "write a .txt, .json or .folded file; repeatable", 'o'},
+         "write a .txt, .json, .folded or .csv; repeatable", 'o'},
         {"view", "VIEW", set_view, &job->request.view,
          "the stacks to write: cpu, wait or disk [cpu]", 0},
         {"process", "NAME|PID", add_process, &job->request.filter, "only this process; repeatable",
@@ -140,7 +141,8 @@ static enum status parse(struct translation *job, int argc, char **argv, struct 
                         err));
     if (job->request.only_moment)
         TRY(check_moment(job, err));
-    job->request.only_stacks = !outputs_have_tables(&job->outputs);
+    job->request.only_stacks =
+        !outputs_have_tables(&job->outputs) && !outputs_have_frames(&job->outputs);
     job->request.only_top_rows = !outputs_have_whole_lists(&job->outputs);
 
     struct symd_error cause;
@@ -200,7 +202,7 @@ static void name_or_count(void *context, size_t task, unsigned thread)
 
 static void name_frames(struct translation *job)
 {
-    if (job->addresses && !outputs_have_tables(&job->outputs))
+    if (job->addresses && job->request.only_stacks)
         return;
     parallel_for(2, name_or_count, job);
     size_t kept = 0;
@@ -247,15 +249,19 @@ static enum status translate(struct translation *job, struct error *err, bool *i
         .symbols = &job->symbols,
         .source_notes = job->names.source_notes,
         .only_moment = job->request.only_moment,
+        .only_frames = !outputs_have_stacks(&job->outputs),
         .with_idle = job->request.with_idle,
         .addresses = job->addresses,
         .offline = job->options.client.offline,
         .has_symbol_path = job->options.has_symbol_path,
     };
-    size_t missing_modules = job->addresses ? 0 : report_missing_modules(&report);
+    size_t missing_modules =
+        job->addresses || report.only_frames ? 0 : report_missing_modules(&report);
     *is_complete = missing_modules == 0 && !report_lacks_events(&report);
     if (!outputs_have_tables(&job->outputs))
         warn(&report, missing_modules);
+    if (outputs_have_frames(&job->outputs) && report_why_no_frames(&report))
+        cli_warn("%s", report_why_no_frames(&report));
     return outputs_write(&job->outputs, &report, err);
 }
 

@@ -7,6 +7,9 @@ symd_layer(report
     folded.c
     format.c
     gpu/calls.c
+    gpu/frames.c
+    gpu/frames_csv.c
+    gpu/frames_text.c
     gpu/queues.c
     gpu/queues_json.c
     gpu/queues_text.c

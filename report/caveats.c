@@ -238,6 +238,8 @@ void caveats_collect(const struct report *report, struct caveats *caveats)
         add_text_flaws(report, caveats);
     else
         add_damage(&report->trace->facts, caveats);
+    if (report->only_frames)
+        return;
     add_event_choice(report, caveats);
     if (report->view == VIEW_WAIT)
         add_wait_caveats(report, caveats);

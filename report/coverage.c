@@ -27,6 +27,7 @@ static const struct kind {
     [DATA_FILES] = {"file_io", "File I/O", "FileIO", "FILE_IO+FILE_IO_INIT+FILENAME", false},
     [DATA_METHODS] = {"managed_methods", ".NET methods", "DotNET", NULL, false},
     [DATA_GPU] = {"gpu", "GPU packets", "GPU", NULL, true},
+    [DATA_FRAMES] = {"frames", "Frames, vsyncs", "GPU", NULL, false},
     [DATA_GPU_CALLS] = {.name = "Graphics calls"},
 };
 

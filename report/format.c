@@ -3,9 +3,10 @@
 #include "base/text.h"
 
 static const struct report_format formats[] = {
-    {"text", ".txt", report_write_text, true, false},
-    {"json", ".json", report_write_json, true, true},
-    {"folded", ".folded", report_write_folded, false, false},
+    {"text", ".txt", report_write_text, .has_tables = true},
+    {"json", ".json", report_write_json, .has_tables = true, .has_whole_lists = true},
+    {"folded", ".folded", report_write_folded, .has_tables = false},
+    {"csv", ".csv", report_write_csv, .has_frames = true},
 };
 
 static enum status find(const char *text, bool by_suffix, struct error *err,

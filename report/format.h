@@ -6,7 +6,7 @@
 
 typedef void report_writer(const struct report *report, struct report_sink *sink);
 
-report_writer report_write_text, report_write_json, report_write_folded;
+report_writer report_write_text, report_write_json, report_write_folded, report_write_csv;
 
 /** Folded stacks of any profile. */
 void report_write_stacks(const struct stack_profile *profile, bool with_idle, bool with_identities,
@@ -17,6 +17,7 @@ struct report_format {
     report_writer *write;
     bool has_tables; // Of processes, modules and functions, beside which it states its caveats.
     bool has_whole_lists; // Its tables are not cut to their top rows.
+    bool has_frames;      // It is a table of frames.
 };
 
 MUST_USE enum status report_format_by_name(const char *name, struct error *err,

@@ -42,6 +42,7 @@ struct report {
     const symbol_list *symbols;
     const char *const *source_notes; // Sentences up to a NULL; or NULL.
     bool only_moment;
+    bool only_frames; // No stack is written.
     bool with_idle;
     bool addresses; // Nothing was resolved.
     bool has_symbol_path, offline;

@@ -12,7 +12,13 @@ symd_layer(trace
     format.c
     gpu/call_times.c
     gpu/calls.c
+    gpu/frame_totals.c
+    gpu/frames.c
     gpu/functions.c
+    gpu/pauses.c
+    gpu/present_chains.c
+    gpu/presents.c
+    gpu/refresh.c
     gzip.c
     hot_modules.c
     images.c
@@ -54,6 +60,7 @@ symd_layer(trace
     etl/gpu_call_events.c
     etl/gpu_device_events.c
     etl/gpu_packet_events.c
+    etl/gpu_present_events.c
     etl/header.c
     etl/image_events.c
     etl/interrupt_events.c

@@ -53,6 +53,13 @@ static enum status run_gpu_queues(struct analyses *analyses, struct error *err)
     return spill_check(&analyses->gpu_executions.rows, err);
 }
 
+static enum status run_frames(struct analyses *analyses, struct error *err)
+{
+    TRY(gpu_frames_run(&analyses->frames, &analyses->common, &analyses->waits, err));
+    frame_totals_run(&analyses->frame_totals, &analyses->frames, &analyses->trace.presents);
+    return spill_check(&analyses->frames.rows, err);
+}
+
 static enum status find_moment(struct analyses *analyses, int64_t time, struct error *err)
 {
     struct analysis *common = &analyses->common;
@@ -91,6 +98,8 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
         TRY(run_waits(analyses, request, err));
     if (!request->only_stacks && !request->only_moment)
         TRY(run_gpu_queues(analyses, err));
+    if (!request->only_stacks && !request->only_moment)
+        TRY(run_frames(analyses, err));
     if (request->only_moment)
         TRY(find_moment(analyses, request->moment, err));
     TRY(spill_check(&common->row_stacks, err));
@@ -108,6 +117,8 @@ void analyses_deinit(struct analyses *analyses)
     gpu_queues_deinit(&analyses->gpu_queues);
     gpu_executions_deinit(&analyses->gpu_executions);
     io_facts_deinit(&analyses->io);
+    gpu_frames_deinit(&analyses->frames);
+    frame_totals_deinit(&analyses->frame_totals);
     waits_deinit(&analyses->waits);
     wait_totals_deinit(&analyses->wait_totals);
     if (analyses->trace.wanted != 0)

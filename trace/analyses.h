@@ -3,7 +3,7 @@
 
 #include "trace/attribution.h"
 #include "trace/gpu/call_times.h"
-#include "trace/gpu/frames.h"
+#include "trace/gpu/frame_totals.h"
 #include "trace/gpu/queues.h"
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
@@ -46,6 +46,7 @@ struct analyses {
     struct waits waits;
     struct wait_totals wait_totals;
     struct gpu_frames frames;
+    struct frame_totals frame_totals;
 };
 
 /** It borrows the request and the observer. */

@@ -17,6 +17,7 @@ void trace_init(struct trace *trace)
     interrupts_init(&trace->interrupts);
     io_init(&trace->io);
     methods_init(&trace->methods);
+    presents_init(&trace->presents);
     samples_init(&trace->samples);
     switches_init(&trace->switches);
     wakes_init(&trace->wakes);
@@ -34,6 +35,7 @@ void trace_deinit(struct trace *trace)
     interrupts_deinit(&trace->interrupts);
     io_deinit(&trace->io);
     methods_deinit(&trace->methods);
+    presents_deinit(&trace->presents);
     samples_deinit(&trace->samples);
     switches_deinit(&trace->switches);
     wakes_deinit(&trace->wakes);
@@ -46,6 +48,7 @@ enum status trace_check(const struct trace *trace, struct error *err)
     TRY(gpu_calls_check(&trace->gpu_calls, err));
     TRY(io_check(&trace->io, err));
     TRY(spill_check(&trace->interrupts.framework_calls, err));
+    TRY(spill_check(&trace->presents.steps, err));
     TRY(samples_check(&trace->samples, err));
     TRY(switches_check(&trace->switches, err));
     TRY(spill_check(&trace->wakes.rows, err));

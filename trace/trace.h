@@ -4,8 +4,9 @@
 #include "base/pool.h"
 #include "stacks/profile.h"
 #include "trace/facts.h"
-#include "trace/gpu/packets.h"
 #include "trace/gpu/calls.h"
+#include "trace/gpu/packets.h"
+#include "trace/gpu/presents.h"
 #include "trace/images.h"
 #include "trace/interrupts.h"
 #include "trace/io.h"
@@ -27,6 +28,7 @@ struct trace {
     struct interrupts interrupts;
     struct io io;
     struct methods methods;
+    struct presents presents;
     struct samples samples;
     struct switches switches;
     struct wakes wakes;

@@ -3,7 +3,7 @@
 static const struct report_section *const parts[] = {
     // HITCHES
 
-    // FRAMES
+    &report_gpu_frames_part,
 
     &report_gpu_queues_part,
 

@@ -8,7 +8,7 @@ extern const struct report_section report_gpu_section;
 
 // HITCHES
 
-// FRAMES
+extern const struct report_section report_gpu_frames_part;
 
 extern const struct report_section report_gpu_queues_part;
 
