@@ -213,14 +213,15 @@ static enum status read_file(struct reading *reading, const char *path, bool is_
                              struct error *err)
 {
     SCOPED(input_deinit)
-    struct input input = {.file = {path, -1, 0}, .has_path = true, .is_in_folder = is_in_folder};
+    struct input input = {
+        .file = {.name = path, .fd = -1}, .has_path = true, .is_in_folder = is_in_folder};
     TRY(file_open_regular(path, err, &input.file.fd, &input.file.size));
     return read_input(reading, &input, err);
 }
 
 static enum status read_standard_input(struct reading *reading, struct error *err)
 {
-    SCOPED(input_deinit) struct input input = {.file = {STANDARD_INPUT, -1, 0}};
+    SCOPED(input_deinit) struct input input = {.file = {.name = STANDARD_INPUT, .fd = -1}};
     TRY(file_open_scratch(err, &input.file.fd));
     uint8_t chunk[64 * KIB];
     for (ssize_t got; (got = read(STDIN_FILENO, chunk, sizeof(chunk))) != 0;) {
