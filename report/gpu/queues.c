@@ -8,6 +8,15 @@
 // Every trace ends with packets in flight, for a moment.
 #define UNFINISHED_SHARE 100
 
+// DMA events are missing if this many of a node's packets lack them, and this share.
+#define MANY_UNSEEN 8
+#define UNSEEN_SHARE 20
+
+static bool lacks_many(const struct gpu_node_load *node)
+{
+    return node->unseen.events >= MAX(MANY_UNSEEN, node->all.packets / UNSEEN_SHARE);
+}
+
 static int by_place(const void *left_item, const void *right_item, void *nodes)
 {
     uint32_t left_number = *(const uint32_t *)left_item, right_number = *(const uint32_t *)right_item;
@@ -57,7 +66,7 @@ bool gpu_node_is_incomplete(const struct report *report, const struct gpu_node_l
 {
     const struct gpu_queues *queues = &report->analyses->gpu_queues;
     const struct trace_facts *facts = &report->trace->facts;
-    return span_length(queues->measured) < span_length(queues->range) || node->after_lost > 0 ||
+    return span_length(queues->measured) < span_length(queues->range) || node->after_lost > 0 || lacks_many(node) ||
            node->unfinished_time > span_length(queues->range) / UNFINISHED_SHARE ||
            facts->events_lost > 0 || facts->buffers_lost > 0 || facts->has_loss_marks ||
            facts->damaged_buffers > (facts->cut_bytes > 0) ||
@@ -79,12 +88,12 @@ static void find_early_stop(const struct gpu_queues *queues, struct findings *fi
     if (queues->silence.sign == GPU_NO_SIGN || span_length(span_overlap(after, queues->range)) == 0)
         return;
     findings_add(findings, "gpu_events_stop", after, INT64_MAX,
-                 "The GPU's DMA events stop early, at %s, while %s go on to %s. The trace does not "
-                 "show how busy the GPU was after that, and an unfinished packet is not counted "
+                 "The GPU's DMA events stop early, at %s, while %s go on. The trace does not "
+                 "show how busy the GPU was in the remaining %s, and an unfinished packet is not counted "
                  "as busy.",
                  page_moment(after.from).text,
                  queues->silence.sign == GPU_PRESENTS_GO_ON ? "presents" : "queue packets",
-                 page_moment(after.to).text);
+                 page_time(span_length(after)).text);
 }
 
 static void find_hang(const struct report *report, const struct gpu_stall *hang,
@@ -100,6 +109,27 @@ static void find_hang(const struct report *report, const struct gpu_stall *hang,
                  trace_has_losses(&report->trace->facts) ? " Lost events could look the same." : "");
 }
 
+static void find_fault(const struct report *report, const struct gpu_node_load *node,
+                       struct findings *findings)
+{
+    const struct gpu_execution *fault = &node->first_fault;
+    findings_add(findings, "gpu_fault", fault->span, INT64_MAX,
+                 "A packet of %s faulted on %s at %s. The node had %s in all.",
+                 label_of_gpu_owner(report, fault->process).text,
+                 label_of_gpu_node(report, fault->node).text, page_moment(fault->span.to).text,
+                 page_things(node->faulted, "fault").text);
+}
+
+static void find_unseen(const struct report *report, uint32_t node, struct findings *findings)
+{
+    const struct coverage *unseen = &report->analyses->gpu_queues.nodes.items[node].unseen;
+    findings_add(findings, "gpu_events_missing", unseen->span, INT64_MAX,
+                 "DMA events are missing for %s on %s, between %s and %s. It was busier than its "
+                 "figures show.",
+                 page_things(unseen->events, "packet").text, label_of_gpu_node(report, node).text,
+                 page_moment(unseen->span.from).text, page_moment(unseen->span.to).text);
+}
+
 void gpu_queues_find(const struct report *report, struct findings *findings)
 {
     const struct gpu_queues *queues = &report->analyses->gpu_queues;
@@ -109,13 +139,10 @@ void gpu_queues_find(const struct report *report, struct findings *findings)
             find_hang(report, hang, findings);
     }
     VECTOR_FOR (node, &queues->nodes) {
-        const struct gpu_execution *fault = &node->first_fault;
         if (node->faulted > 0)
-            findings_add(findings, "gpu_fault", fault->span, INT64_MAX,
-                         "A packet of %s faulted on %s at %s. The node had %s in all.",
-                         label_of_gpu_owner(report, fault->process).text,
-                         label_of_gpu_node(report, fault->node).text,
-                         page_moment(fault->span.to).text, page_things(node->faulted, "fault").text);
+            find_fault(report, node, findings);
+        if (lacks_many(node))
+            find_unseen(report, (uint32_t)(node - queues->nodes.items), findings);
     }
 }
 

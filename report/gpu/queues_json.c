@@ -155,6 +155,7 @@ static void write_node(const struct report *report, uint32_t number, struct json
     write_count_if(json, "preempted", has_endings, load->preempted);
     write_count_if(json, "resubmitted", has_endings, load->resubmitted);
     write_count_if(json, "faulted", has_endings, load->faulted);
+    json_count(json, "unseen", load->unseen.events);
     json_count(json, "refused", load->refused);
     write_types(load, json);
     label_json_time(json, "queued_ms", load->waited);

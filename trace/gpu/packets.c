@@ -7,6 +7,7 @@
 #define PAGES 64
 
 // Completions are logged in batches, so a wait that ends this close to a packet's end says nothing.
+// It is also how far apart two logs may time one event.
 #define BATCH_TIME (MILLISECOND / 10)
 
 // More packets than this with one progress fence have lost their completions.
@@ -88,8 +89,8 @@ void gpu_packets_queue(struct gpu_packets *packets, struct gpu_queue_packet pack
 {
     struct gpu_flight *flight = flight_of(packets, packet.context);
     uint64_t key = map_pair(packet.context, packet.sequence);
-    if (repeats_queued(packets, map_get(&packets->queued_of_sequence, key) ?: flight->newest_done,
-                       &packet))
+    if (map_get(&packets->queued_of_sequence, key) != 0 ||
+        repeats_queued(packets, flight->newest_done, &packet))
         return;
     packet.started = packet.completed = GPU_NO_TIME;
     *(struct gpu_queue_packet *)spill_append(&packets->queued) = packet;
@@ -187,17 +188,19 @@ static uint32_t first_alike(struct gpu_packets *packets, const struct gpu_dma_pa
     return number;
 }
 
-static bool repeats_completed(struct gpu_packets *packets, const struct gpu_dma_packet *packet)
+// The context's last completed packet if it has this id, or NULL.
+static const struct gpu_dma_packet *just_completed(struct gpu_packets *packets,
+                                                   const struct gpu_dma_packet *packet)
 {
     uint32_t number = flight_of(packets, packet->context)->newest_completed;
-    if (number == 0)
-        return false;
-    const struct gpu_dma_packet *last = spill_read(&packets->dma, number - 1);
-    if (last->id != packet->id)
-        return false;
-    if (packet->submitted == GPU_NO_TIME)
-        return last->completed == packet->completed;
-    return packet->submitted - MAX(last->submitted, 0) < BATCH_TIME && !last->is_hardware_scheduled;
+    const struct gpu_dma_packet *last = number ? spill_read(&packets->dma, number - 1) : NULL;
+    return last && last->id == packet->id ? last : NULL;
+}
+
+static bool is_submitted_with(const struct gpu_dma_packet *earlier,
+                              const struct gpu_dma_packet *packet)
+{
+    return earlier && earlier->submitted > packet->submitted - BATCH_TIME;
 }
 
 // Two fence timelines can share a hardware-scheduled queue, so a fence may be in flight twice.
@@ -208,7 +211,7 @@ static bool line_up(struct gpu_packets *packets, const struct gpu_dma_packet *pa
     uint32_t alike = first_alike(packets, packet);
     for (unsigned count = 0; alike != 0 && count < MOST_ALIKE; count++) {
         struct gpu_dma_packet *earlier = change_dma(packets, alike);
-        if (!packet->is_hardware_scheduled || earlier->submitted == packet->submitted)
+        if (!packet->is_hardware_scheduled || is_submitted_with(earlier, packet))
             return false;
         if (earlier->next_alike == 0) {
             earlier->next_alike = number;
@@ -231,7 +234,7 @@ void gpu_packets_submit(struct gpu_packets *packets, struct gpu_dma_packet packe
                         uint32_t sequence)
 {
     note_dma_event(packets, &packet, packet.submitted);
-    if (repeats_completed(packets, &packet) ||
+    if (is_submitted_with(just_completed(packets, &packet), &packet) ||
         !line_up(packets, &packet, (uint32_t)packets->dma.count + 1))
         return;
     packet.ready = packet.submitted;
@@ -250,7 +253,10 @@ void gpu_packets_complete(struct gpu_packets *packets, struct gpu_dma_packet end
     note_dma_event(packets, &ending, ending.completed);
     ending.submitted = ending.ready = GPU_NO_TIME;
     uint32_t number = first_alike(packets, &ending);
-    if ((number == 0 && is_afterthought) || repeats_completed(packets, &ending))
+    if (number == 0 && is_afterthought)
+        return;
+    const struct gpu_dma_packet *last = just_completed(packets, &ending);
+    if (last && (number == 0 || last->completed == ending.completed))
         return;
     uint64_t key = key_of(ending.context, ending.id);
     uint32_t next = number ? gpu_dma_packet(packets, number).next_alike : 0;

@@ -11,6 +11,7 @@ struct tally {
     bool *takes_process;
     struct map owner_places; // One more than its place in `owners`.
     size_t spreads;
+    struct span watched; // For idle time. The provider may have been switched on late.
 };
 
 static bool takes_thread(const struct tally *tally, uint32_t thread)
@@ -108,12 +109,12 @@ static void add_executions(struct tally *tally)
     struct gpu_queues *queues = tally->queues;
     for (uint64_t number = tally->executions->rows.count; number-- > 0;) {
         struct gpu_execution row = gpu_execution_at(tally->executions, number);
-        add_idle_before(&queues->nodes.items[row.node], row.span, queues->measured);
+        add_idle_before(&queues->nodes.items[row.node], row.span, tally->watched);
         if (takes_span(tally, row.span) && takes_dma(tally, row.process, row.queue_packet))
             add_execution(tally, &row);
     }
     VECTOR_FOR (node, &queues->nodes)
-        add_idle_before(node, (struct span){0, 0}, queues->measured);
+        add_idle_before(node, (struct span){0, 0}, tally->watched);
 }
 
 // A node on which a packet is due but never ends is neither busy nor idle.
@@ -179,6 +180,19 @@ static void add_queued(struct tally *tally, struct gpu_queue_load *load,
     }
 }
 
+// Every render packet of the classic scheduler becomes a DMA packet.
+static void look_for_execution(struct tally *tally, const struct gpu_queue_packet *packet)
+{
+    const struct gpu_context *context = &tally->trace->gpu_devices.contexts.items[packet->context];
+    if (packet->started != GPU_NO_TIME || packet->type != GPU_QUEUE_RENDER ||
+        packet->completed == GPU_NO_TIME || context->parent != 0 ||
+        (!context->is_described && tally->trace->gpu_packets.has_hardware_events))
+        return;
+    struct span stay = gpu_queued_span(packet), measured = tally->queues->measured;
+    if (stay.from >= measured.from && stay.to <= measured.to)
+        coverage_add(&tally->queues->nodes.items[context->node].unseen, (struct coverage){1, stay});
+}
+
 static void add_packets(struct tally *tally)
 {
     struct gpu_packets *packets = &tally->trace->gpu_packets;
@@ -192,6 +206,7 @@ static void add_packets(struct tally *tally)
         if (!tally->takes_process[process] || !takes_thread(tally, packet->thread) ||
             !takes_span(tally, gpu_queued_span(packet)))
             continue;
+        look_for_execution(tally, packet);
         add_queued(tally, &tally->queues->processes.items[process], packet);
         add_queued(tally, &tally->queues->contexts.items[packet->context], packet);
     }
@@ -226,6 +241,7 @@ void gpu_queues_run(struct gpu_queues *queues, struct gpu_executions *executions
                                                       trace_process_name(trace, process));
     }
     struct tally tally = {queues, executions, analysis, trace, .takes_process = takes_process};
+    tally.watched = span_overlap(queues->measured, trace->facts.coverage[DATA_GPU].span);
     add_stalls(&tally);
     add_executions(&tally);
     add_packets(&tally);

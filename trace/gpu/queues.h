@@ -32,6 +32,7 @@ struct gpu_node_load {
     uint64_t unfinished;
     int64_t unfinished_time; // From when a packet that nothing overtook was due, to the end.
     uint64_t after_lost;     // Executions that may include a packet whose completion was lost.
+    struct coverage unseen;  // Render packets that left their queue without being seen to execute.
     bool is_hardware_scheduled;
 
     // These take no notice of the filter's processes and threads.

@@ -63,7 +63,7 @@ static struct activity activity_in(struct gpu_executions *executions, struct spa
         if (packet->submitted <= span.from || packet->submitted >= span.to)
             continue;
         bool is_work = packet->type == GPU_QUEUE_RENDER || packet->type == GPU_QUEUE_PAGING;
-        seen.presents += packet->is_present && is_work;
+        seen.presents += packet->is_present;
         seen.finished += is_work && packet->completed != GPU_NO_TIME;
         seen.for_node += is_work && node_of(trace, packet->context) == node;
         if (seen.presents >= TELLING_COUNT && seen.finished >= TELLING_COUNT)
@@ -106,12 +106,23 @@ static void find_hangs(struct gpu_silence *silence, struct gpu_executions *execu
     }
 }
 
+static bool ends_in_hang(const struct gpu_silence *silence)
+{
+    VECTOR_FOR (hang, &silence->hangs) {
+        if (!hang->is_overtaken)
+            return true;
+    }
+    return false;
+}
+
 static enum gpu_sign_of_life sign_in(struct gpu_executions *executions, struct span span)
 {
     if (span_length(span) < TELLING_TIME)
         return GPU_NO_SIGN;
     struct activity seen = activity_in(executions, span, GPU_ANY);
-    if (seen.presents >= TELLING_COUNT)
+    // Some presents need no GPU, so they take longer to tell.
+    if (seen.presents >= TELLING_COUNT &&
+        (span_length(span) >= ODD_TIME || seen.finished >= TELLING_COUNT))
         return GPU_PRESENTS_GO_ON;
     return seen.finished >= TELLING_COUNT ? GPU_QUEUE_PACKETS_GO_ON : GPU_NO_SIGN;
 }
@@ -133,7 +144,10 @@ void gpu_silence_judge(struct gpu_silence *silence, struct gpu_executions *execu
     struct span after = {dma->span.to, silence->recorded.to};
     int64_t odd = MAX(MAX(span_length(silence->recorded) / ODD_SHARE, ODD_TIME),
                       span_length(dma->span) / (int64_t)dma->events * ODD_GAPS);
-    silence->sign = silence->hangs.count ? GPU_NO_SIGN : sign_in(executions, after);
+    if (!ends_in_hang(silence)) {
+        int64_t run_on = MIN(span_length(after) / 4, RUN_ON_TIME);
+        silence->sign = sign_in(executions, (struct span){after.from + run_on, after.to});
+    }
     silence->heard = silence->recorded;
     if (span_length(before) >= odd || sign_in(executions, before) != GPU_NO_SIGN)
         silence->heard.from = MIN(before.to, silence->heard.to);
