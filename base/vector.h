@@ -47,6 +47,17 @@ static inline RETURNS_NONNULL void *vector_with_room(void *items, size_t item_si
         }                                                                                          \
     } while (0)
 
+/** Inserts a value at `place` in a list of at most `limit`, from which the last may drop out. */
+#define VECTOR_INSERT_WITHIN(v, place, value, limit)                                               \
+    do {                                                                                           \
+        if ((place) < (limit)) {                                                                   \
+            VECTOR_PAD_TO(v, MIN((v)->count + 1, (limit)));                                        \
+            memmove((v)->items + (place) + 1, (v)->items + (place),                                \
+                    ((v)->count - 1 - (place)) * sizeof(*(v)->items));                             \
+            (v)->items[place] = (value);                                                           \
+        }                                                                                          \
+    } while (0)
+
 /** Loops with `item` pointing at each item in turn. The body must not grow the vector. */
 #define VECTOR_FOR(item, v)                                                                        \
     for (__typeof__((v)->items[0]) *(item) = (v)->items;                                           \

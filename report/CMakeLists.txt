@@ -10,6 +10,9 @@ symd_layer(report
     gpu/frames.c
     gpu/frames_csv.c
     gpu/frames_text.c
+    gpu/memory.c
+    gpu/memory_text.c
+    gpu/paging.c
     gpu/queues.c
     gpu/queues_json.c
     gpu/queues_text.c

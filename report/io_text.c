@@ -8,18 +8,9 @@
 #define TOP_ROWS 5
 #define TOP_FAULT_ROWS 3
 
-static struct page_word size_word(uint64_t size)
-{
-    SCOPED(buffer_deinit) struct buffer text = {0};
-    text_add_size(&text, size);
-    struct page_word word;
-    snprintf(word.text, sizeof(word.text), "%s", buffer_text(&text));
-    return word;
-}
-
 static struct page_word size_cell(uint64_t size)
 {
-    return size ? size_word(size) : (struct page_word){"-"};
+    return size ? page_size(size) : (struct page_word){"-"};
 }
 
 static struct page_word time_cell(const struct io_totals *totals, int64_t time)
@@ -109,7 +100,7 @@ static void write_summary(enum io_layer layer, const struct io_totals *totals,
     if (layer == IO_FAULTS) {
         page_paragraph(sink, "  ", "%s read %s, for which threads waited %s.",
                        page_things(totals->requests, "fault").text,
-                       size_word(totals->bytes[IO_READ]).text, page_time(totals->elapsed).text);
+                       page_size(totals->bytes[IO_READ]).text, page_time(totals->elapsed).text);
         return;
     }
     SCOPED(buffer_deinit) struct buffer text = {0};
@@ -117,9 +108,9 @@ static void write_summary(enum io_layer layer, const struct io_totals *totals,
         buffer_printf(&text, "%s, with ", page_things(totals->requests, "operation").text);
     buffer_printf(
         &text, "%s (%s), %s (%s) and %s flush%s.",
-        page_things(totals->counts[IO_READ], "read").text, size_word(totals->bytes[IO_READ]).text,
+        page_things(totals->counts[IO_READ], "read").text, page_size(totals->bytes[IO_READ]).text,
         page_things(totals->counts[IO_WRITE], "write").text,
-        size_word(totals->bytes[IO_WRITE]).text, page_count(totals->counts[IO_FLUSH]).text,
+        page_size(totals->bytes[IO_WRITE]).text, page_count(totals->counts[IO_FLUSH]).text,
         totals->counts[IO_FLUSH] == 1 ? "" : "es");
     if (totals->failed > 0)
         buffer_printf(&text, " %s failed.", page_count(totals->failed).text);

@@ -42,6 +42,15 @@ struct page_word page_share(uint64_t part, uint64_t whole)
     return word;
 }
 
+struct page_word page_size(uint64_t size)
+{
+    SCOPED(buffer_deinit) struct buffer text = {0};
+    text_add_size(&text, size);
+    struct page_word word;
+    snprintf(word.text, sizeof(word.text), "%s", buffer_text(&text));
+    return word;
+}
+
 struct page_word page_time(int64_t nanoseconds)
 {
     struct page_word word;

@@ -11,6 +11,7 @@ struct page_word {
 struct page_word page_count(uint64_t count);                     // "12,345"
 struct page_word page_things(uint64_t count, const char *thing); // "1 event", "2 events"
 struct page_word page_share(uint64_t part, uint64_t whole);      // "12.3%"
+struct page_word page_size(uint64_t size);                       // Of bytes.
 struct page_word page_time(int64_t nanoseconds);                 // "17.07 s", "1 ms"
 
 /** A time of the trace, closely enough to be given to --at: "5.200137s". */

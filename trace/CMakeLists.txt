@@ -61,6 +61,8 @@ symd_layer(trace
     etl/gpu_device_events.c
     etl/gpu_packet_events.c
     etl/gpu_present_events.c
+    etl/gpu_memory_events.c
+    etl/gpu_paging_events.c
     etl/header.c
     etl/image_events.c
     etl/interrupt_events.c
@@ -82,6 +84,11 @@ symd_layer(trace
     gpu/queues.c
     gpu/silence.c
     gpu/span_index.c
+    gpu/cargo.c
+    gpu/fences.c
+    gpu/memory.c
+    gpu/memory_use.c
+    gpu/paging.c
     perf/binaries.c
     perf/build_cache.c
     perf/chains.c

@@ -60,6 +60,20 @@ static enum status run_frames(struct analyses *analyses, struct error *err)
     return spill_check(&analyses->frames.rows, err);
 }
 
+static enum status run_gpu_memory(struct analyses *analyses, struct error *err)
+{
+    const struct trace *trace = &analyses->trace;
+    struct analysis *common = &analyses->common;
+    AUTO_FREE bool *takes = NEW_ARRAY(bool, trace->tasks.processes.count);
+    for (size_t i = 0; i < trace->tasks.processes.count; i++) {
+        const struct process *process = &trace->tasks.processes.items[i];
+        takes[i] = trace_filter_takes_process(common->filter, process->pid,
+                                              trace_process_name(trace, process));
+    }
+    gpu_memory_use_run(common, &analyses->gpu_executions, takes, &analyses->gpu_memory);
+    return gpu_paging_run(common, &analyses->gpu_executions, takes, err, &analyses->gpu_paging);
+}
+
 static enum status find_moment(struct analyses *analyses, int64_t time, struct error *err)
 {
     struct analysis *common = &analyses->common;
@@ -100,6 +114,8 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
         TRY(run_gpu_queues(analyses, err));
     if (!request->only_stacks && !request->only_moment)
         TRY(run_frames(analyses, err));
+    if (!request->only_stacks && !request->only_moment)
+        TRY(run_gpu_memory(analyses, err));
     if (request->only_moment)
         TRY(find_moment(analyses, request->moment, err));
     TRY(spill_check(&common->row_stacks, err));
@@ -119,6 +135,8 @@ void analyses_deinit(struct analyses *analyses)
     io_facts_deinit(&analyses->io);
     gpu_frames_deinit(&analyses->frames);
     frame_totals_deinit(&analyses->frame_totals);
+    gpu_memory_use_deinit(&analyses->gpu_memory);
+    gpu_paging_deinit(&analyses->gpu_paging);
     waits_deinit(&analyses->waits);
     wait_totals_deinit(&analyses->wait_totals);
     if (analyses->trace.wanted != 0)

@@ -5,6 +5,8 @@
 #include "trace/gpu/call_times.h"
 #include "trace/gpu/frame_totals.h"
 #include "trace/gpu/queues.h"
+#include "trace/gpu/memory_use.h"
+#include "trace/gpu/paging.h"
 #include "trace/input.h"
 #include "trace/interrupt_times.h"
 #include "trace/io_analysis.h"
@@ -41,6 +43,8 @@ struct analyses {
     struct gpu_call_times gpu_calls;
     struct gpu_executions gpu_executions;
     struct gpu_queues gpu_queues;
+    struct gpu_memory_use gpu_memory;
+    struct gpu_paging gpu_paging;
     struct io_facts io;
     struct interrupt_times interrupts;
     struct waits waits;

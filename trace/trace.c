@@ -11,6 +11,7 @@ void trace_init(struct trace *trace)
     *trace = (struct trace){.wanted = ALL_DATA};
     tasks_init(&trace->tasks);
     gpu_devices_init(&trace->gpu_devices);
+    gpu_memory_init(&trace->gpu_memory);
     gpu_packets_init(&trace->gpu_packets);
     gpu_calls_init(&trace->gpu_calls);
     images_init(&trace->images);
@@ -29,6 +30,7 @@ void trace_deinit(struct trace *trace)
     VECTOR_FREE(&trace->notes);
     tasks_deinit(&trace->tasks);
     gpu_devices_deinit(&trace->gpu_devices);
+    gpu_memory_deinit(&trace->gpu_memory);
     gpu_packets_deinit(&trace->gpu_packets);
     gpu_calls_deinit(&trace->gpu_calls);
     images_deinit(&trace->images);
@@ -44,6 +46,7 @@ void trace_deinit(struct trace *trace)
 enum status trace_check(const struct trace *trace, struct error *err)
 {
     TRY(spill_check(&trace->interrupts.rows, err));
+    TRY(gpu_memory_check(&trace->gpu_memory, err));
     TRY(gpu_packets_check(&trace->gpu_packets, err));
     TRY(gpu_calls_check(&trace->gpu_calls, err));
     TRY(io_check(&trace->io, err));

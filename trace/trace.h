@@ -4,6 +4,8 @@
 #include "base/pool.h"
 #include "stacks/profile.h"
 #include "trace/facts.h"
+#include "trace/gpu/memory.h"
+#include "trace/gpu/packets.h"
 #include "trace/gpu/calls.h"
 #include "trace/gpu/packets.h"
 #include "trace/gpu/presents.h"
@@ -23,6 +25,7 @@ struct trace {
     VECTOR(uint32_t) notes; // The reader's sentences for the report, in `text` and fit to show.
     struct tasks tasks;
     struct gpu_devices gpu_devices;
+    struct gpu_memory gpu_memory;
     struct gpu_packets gpu_packets;
     struct images images;
     struct interrupts interrupts;

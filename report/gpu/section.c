@@ -7,7 +7,8 @@ static const struct report_section *const parts[] = {
 
     &report_gpu_queues_part,
 
-    // MEMORY
+    &report_gpu_memory_part,
+    &report_gpu_paging_part,
 
     &report_gpu_calls_part,
 

@@ -12,6 +12,7 @@ extern const struct report_section report_gpu_frames_part;
 
 extern const struct report_section report_gpu_queues_part;
 
-// MEMORY
+extern const struct report_section report_gpu_memory_part;
+extern const struct report_section report_gpu_paging_part;
 
 extern const struct report_section report_gpu_calls_part;

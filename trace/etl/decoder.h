@@ -89,6 +89,8 @@ extern const struct etl_family etl_gpu_call_events;
 extern const struct etl_family etl_gpu_device_events;
 extern const struct etl_family etl_gpu_packet_events;
 extern const struct etl_family etl_gpu_present_events;
+extern const struct etl_family etl_gpu_memory_events;
+extern const struct etl_family etl_gpu_paging_events;
 extern const struct etl_family etl_image_events;
 extern const struct etl_family etl_method_events;
 extern const struct etl_family etl_interrupt_events;

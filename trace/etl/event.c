@@ -16,10 +16,10 @@ const struct etl_provider etl_perf_info_provider = {
     "PerfInfo", {0xce1dbfb4, 0x137e, 0x4da6, "\x87\xb0\x3f\x59\xaa\x10\x2c\xbc"}, .group = 15};
 
 static const struct etl_family *const families[] = {
-    &etl_file_name_events,   &etl_gpu_call_events, &etl_gpu_device_events, &etl_gpu_packet_events,
-    &etl_gpu_present_events, &etl_image_events,    &etl_method_events,     &etl_interrupt_events,
-    &etl_io_events,          &etl_sample_events,   &etl_switch_events,     &etl_task_events,
-    &etl_wake_events,
+    &etl_file_name_events,   &etl_gpu_call_events,   &etl_gpu_device_events, &etl_gpu_packet_events,
+    &etl_gpu_present_events, &etl_image_events,      &etl_method_events,     &etl_interrupt_events,
+    &etl_io_events,          &etl_sample_events,     &etl_switch_events,     &etl_task_events,
+    &etl_gpu_memory_events,  &etl_gpu_paging_events, &etl_wake_events,
 };
 
 // Number 0 is none, of providers and of kinds.

@@ -3,9 +3,20 @@
 
 #define SYSTEM_PID 4
 
-enum { DMA_CLIENT_PAGING = 1, DMA_SYSTEM_PAGING, DMA_PREEMPTION };
-enum { INTERRUPT_PREEMPTED = 2, INTERRUPT_FAULTED = 4, INTERRUPT_PAGE_FAULTED = 9 };
-enum { BY_INTERRUPT, BY_RETIREMENT };
+enum {
+    DMA_CLIENT_PAGING = 1,
+    DMA_SYSTEM_PAGING,
+    DMA_PREEMPTION
+};
+enum {
+    INTERRUPT_PREEMPTED = 2,
+    INTERRUPT_FAULTED = 4,
+    INTERRUPT_PAGE_FAULTED = 9
+};
+enum {
+    BY_INTERRUPT,
+    BY_RETIREMENT
+};
 
 static const struct etl_provider classic_queue = {
     "DxgKrnl queue packet",
@@ -42,8 +53,9 @@ static bool has_changed_hands(struct trace *trace, uint32_t number, uint32_t sub
                                   gpu_packets_have_left(&trace->gpu_packets, number));
 }
 
-static void add_queued(struct trace *trace, const struct etl_event *event, uint64_t handle,
-                       struct gpu_queue_packet packet)
+/** Returns the packet's number, or 0 if the event only repeats an earlier one. */
+static uint32_t add_queued(struct trace *trace, const struct etl_event *event, uint64_t handle,
+                           struct gpu_queue_packet packet)
 {
     struct etl_author author = etl_author_of(event);
     if (author.tid != ETL_NO_ID && author.tid != 0) {
@@ -60,7 +72,12 @@ static void add_queued(struct trace *trace, const struct etl_event *event, uint6
     struct gpu_context *context = &trace->gpu_devices.contexts.items[packet.context];
     if (!is_fence && submitter != UNKNOWN_PROCESS && !is_application(trace, context->submitter))
         context->submitter = submitter;
+    uint64_t number = trace->gpu_packets.queued.count + 1;
     gpu_packets_queue(&trace->gpu_packets, packet);
+    if (number > trace->gpu_packets.queued.count)
+        return 0;
+    gpu_memory_see_packet(&trace->gpu_memory, (uint32_t)number, &packet);
+    return (uint32_t)number;
 }
 
 static bool decode_queued(struct etl_decoder *decoder, const struct etl_event *event)
@@ -89,9 +106,24 @@ static bool decode_fence(struct etl_decoder *decoder, const struct etl_event *ev
     uint64_t handle = cursor_pointer(&c, event->pointer_size);
     struct gpu_queue_packet packet = {.sequence = cursor_u32(&c),
                                       .type = etl_kind_of(event)->variant};
+    cursor_skip(&c, 4); // Flags.
+    uint64_t count = packet.type == GPU_QUEUE_WAIT ? 1 : cursor_u32(&c);
+    struct cursor fences = cursor_over(cursor_bytes(&c, count * event->pointer_size));
+    struct cursor values = cursor_over(cursor_bytes(&c, count * 8));
     if (c.overrun)
         return false;
-    add_queued(decoder->trace, event, handle, packet);
+
+    struct trace *trace = decoder->trace;
+    uint32_t number = add_queued(trace, event, handle, packet);
+    for (uint64_t i = 0; number != 0 && i < count; i++) {
+        uint64_t fence = cursor_pointer(&fences, event->pointer_size), value = cursor_u64(&values);
+        if (packet.type == GPU_QUEUE_WAIT)
+            gpu_fences_see_wait(&trace->gpu_memory.fences, number, fence, value);
+        else
+            gpu_fences_see_signal(&trace->gpu_memory.fences,
+                                  gpu_queue_packet(&trace->gpu_packets, number).context, number,
+                                  fence, value);
+    }
     return true;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/analysis.h"
-#include "trace/gpu/cargo.h"
+#include "trace/gpu/executions.h"
 
 #define GPU_MOST_WAITERS 4
 #define GPU_LONGEST_PAGING 100
@@ -15,9 +15,9 @@ enum gpu_tie {
 };
 
 struct gpu_waiter {
-    int64_t since;
+    int64_t since; // When that work was queued.
     uint32_t process;
-    uint32_t queue_packet; // The work that was held up; 0 if the trace does not show it.
+    uint32_t queue_packet; // The work that was held up; 0 if the trace lacks it.
     enum gpu_tie tie;
 };
 
@@ -33,7 +33,7 @@ struct gpu_paging_packet {
 /** Times are clipped to the span that was asked about; a packet's bytes count whole. */
 struct gpu_paging_sum {
     uint64_t packets;
-    int64_t time;
+    int64_t time;                             // Summed over nodes.
     uint64_t bytes[GPU_OPERATION_KIND_COUNT]; // Unknown unless gpu_paging.has_operations.
     int64_t held;                             // The part of `time` in which the process waited.
     enum gpu_tie tie;                         // The weakest among the packets that it waited for.
@@ -43,7 +43,7 @@ struct gpu_paging_sum {
 /** A zeroed one is empty. */
 struct gpu_paging {
     struct spill packets; // Of gpu_paging_packet, in order of completion. No filter applies.
-    int64_t longest_time;
+    struct span_index index;
     bool has_operations;
 
     // These obey the filters.
@@ -52,6 +52,10 @@ struct gpu_paging {
     VECTOR(struct gpu_paging_packet) longest; // The longest first.
 };
 
+/** `takes_process` is the filter's verdict on each process. */
+MUST_USE enum status gpu_paging_run(struct analysis *analysis, struct gpu_executions *executions,
+                                    const bool *takes_process, struct error *err,
+                                    struct gpu_paging *paging);
 void gpu_paging_deinit(struct gpu_paging *paging);
 
 /** The paging that was executed within `span`, on any node, and how it held up `process`. */
