@@ -21,7 +21,7 @@ static bool has_calls(const struct report *report)
 
 static uint64_t unpaired_events(const struct gpu_calls *calls)
 {
-    return calls->starts + calls->stops - 2 * calls->rows.count;
+    return calls->starts + calls->stops - 2 * (calls->rows.count + calls->doubtful);
 }
 
 static bool is_whole(const struct trace_facts *facts)
@@ -111,12 +111,17 @@ static void write_text(const struct report *report, struct report_sink *sink)
 {
     const struct gpu_call_times *times = &report->analyses->gpu_calls;
     bool has_rows = times->processes.count > 0 || times->interrupts.count > 0;
-    if (!has_rows && times->blocks.count == 0)
+    uint64_t doubtful = report->trace->gpu_calls.doubtful;
+    if (!has_rows && times->blocks.count == 0 && doubtful == 0)
         return;
     page_heading(sink, "Graphics kernel and driver");
     if (has_rows && !is_whole(&report->trace->facts))
-        page_paragraph(sink, "  ",
-                       "Events are missing, so calls are too, and a long call may be two.");
+        page_paragraph(sink, "  ", "Events are missing, so these figures are too low.");
+    if (doubtful > 0)
+        page_paragraph(
+            sink, "  ",
+            "Left out, since each may be two with the events between them lost: %s of over %s.",
+            page_things(doubtful, "call").text, page_time(LONGEST_SURE_GPU_CALL).text);
     if (has_rows)
         write_owners(report, sink);
     if (times->functions.count > 0)
@@ -210,6 +215,7 @@ static void json_calls(const struct report *report, struct json_writer *json,
     label_json_time(json, "range_ms", span_length(times->range));
     json_bool(json, "complete", is_whole(&report->trace->facts));
     json_count(json, "unpaired_events", unpaired_events(&report->trace->gpu_calls));
+    json_count(json, "doubtful_calls", report->trace->gpu_calls.doubtful);
     json_owners(report, json, sink);
     json_functions(json, &times->functions, 0);
     if (times->has_interrupts) {

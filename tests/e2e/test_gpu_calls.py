@@ -107,6 +107,19 @@ def test_lost_starts_and_stops_give_no_time(machine: Machine) -> None:
     assert (calls["unpaired_events"], calls["interrupts"]["count"]) == (5, 0)
 
 
+def test_no_long_call_is_believed_where_events_were_lost(symd: Program, tmp_path: Path) -> None:
+    machine = Machine(symd, tmp_path, Session(events_lost=2))
+    machine.render.call(Function.PRESENT, 10, None)
+    machine.render.call(Function.PRESENT, None, 50)
+    machine.render.call(Function.PRESENT, 60, 60.5)
+
+    calls = machine.calls()
+
+    assert times(calls["threads"][0], "total") == [0.5]
+    assert (calls["complete"], calls["doubtful_calls"], calls["unpaired_events"]) == (False, 1, 0)
+    assert "1 call of over 1 ms" in " ".join(machine.run().stdout.split())
+
+
 def test_context_switches_tell_running_from_off_cpu(machine: Machine) -> None:
     scheduler = Scheduler(machine.trace, machine.thread)
     for start, stop in (5, 12), (18, 21), (22, 40), (50, 60):

@@ -22,6 +22,14 @@ static bool is_from_interrupt(const struct gpu_calls *calls, const struct gpu_ca
             calls->callers.items[call->thread].open.count == 0);
 }
 
+// A circular log lacks only its beginning. Nothing tells where other losses lie.
+static int64_t time_of_wholeness(const struct trace_facts *facts)
+{
+    bool has_holes = facts->events_lost > 0 || facts->buffers_lost > 0 || facts->has_loss_marks ||
+                     facts->damaged_buffers > 0 || facts->missing_buffers > 0;
+    return has_holes ? INT64_MAX : facts->complete_from;
+}
+
 static bool decode_call(struct etl_decoder *decoder, const struct etl_event *event)
 {
     struct cursor c = etl_payload(event);
@@ -44,6 +52,7 @@ static bool decode_call(struct etl_decoder *decoder, const struct etl_event *eve
         break;
 
     case CALL_STOP:
+        calls->whole_from = time_of_wholeness(&decoder->trace->facts);
         gpu_calls_stop(calls, call);
         break;
 

@@ -101,6 +101,11 @@ void gpu_calls_stop(struct gpu_calls *calls, struct gpu_call call)
     struct gpu_call begun;
     if (!take_open(caller, call.function, false, &begun) || begun.span.from > call.span.to)
         return;
+    if (begun.span.from < calls->whole_from &&
+        call.span.to - begun.span.from > LONGEST_SURE_GPU_CALL) {
+        calls->doubtful++;
+        return;
+    }
     uint64_t row = calls->rows.count, distance = caller->newest ? row + 1 - caller->newest : 0;
     call.span.from = begun.span.from;
     call.in_interrupt = begun.in_interrupt;

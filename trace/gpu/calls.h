@@ -9,6 +9,9 @@
 
 #define DEEPEST_GPU_CALL 32
 
+// Where a buffer is lost, one call's start meets a later call's stop, and they seem one long call.
+#define LONGEST_SURE_GPU_CALL INT64_C(1000000) // 1 ms.
+
 struct gpu_call {
     struct span span;
     uint32_t thread;
@@ -44,6 +47,8 @@ struct gpu_calls {
     struct spill blocks;               // In order of time.
     VECTOR(struct gpu_caller) callers; // By thread.
     uint64_t starts, stops;
+    int64_t whole_from; // Events may be missing before this time,
+    uint64_t doubtful;  // so this many long calls have no rows.
 };
 
 void gpu_calls_init(struct gpu_calls *calls);
