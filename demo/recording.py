@@ -87,10 +87,10 @@ def draw_frames(machine: Machine) -> None:
     adapter = gpu.adapter()
     adapter.describe_node(0)
     context = adapter.device(machine.game.pid).context()
-    display, presenter = Display(adapter), Presenter(context, main.tid)
+    display, presenter = Display(adapter), Presenter(context, main.tid, swap_chain=0x1000)
     caller = Caller(gpu, machine.game.pid, main.tid)
 
-    now, vsyncs = 1.0, 0
+    now, shown = 1.0, 0  # The second is the number of a vsync.
     machine.scheduler.run(now - WAKE_TIME, main)
     while now < DURATION - REFRESH:
         pile_up = PILE_UP_TIME if PILE_UP_AT <= now < PILE_UP_AT + REFRESH else 0
@@ -98,16 +98,18 @@ def draw_frames(machine: Machine) -> None:
         submitted = machine.work(main, now, vary(2, 3), DRAWING)
         done = submitted + vary(5, 6)
         context.work(submitted, done, tid=main.tid)
-        flip = presenter.flip(display, submitted + WAKE_TIME, done)
-        now = machine.work(main, submitted, 0.5, {PRESENT: 1})
-        caller.call(Function.DDI_PRESENT, submitted + 0.1, now - 0.1)
 
         # The present returns once its frame is on the screen.
-        while (vsyncs := vsyncs + 1) * REFRESH < done:
-            display.vsync(vsyncs * REFRESH)
-        display.vsync(vsyncs * REFRESH, flip)
-        now = machine.wait(main, now, vsyncs * REFRESH, PRESENT, Reason.USER_REQUEST)
-        caller.call(Function.PRESENT, submitted + WAKE_TIME / 2, now)
+        last_shown, shown = shown, math.ceil(done / REFRESH)
+        returns = shown * REFRESH + 2 * WAKE_TIME
+        flip = presenter.flip(display, submitted + WAKE_TIME, done, returns=returns)
+        now = machine.work(main, submitted, 0.5, {PRESENT: 1})
+        caller.call(Function.DDI_PRESENT, submitted + 0.1, now - 0.1)
+        for missed in range(last_shown + 1, shown):
+            display.vsync(missed * REFRESH)
+        display.vsync(shown * REFRESH, flip)
+        now = machine.wait(main, now, shown * REFRESH, PRESENT, Reason.USER_REQUEST)
+        caller.call(Function.PRESENT, submitted + WAKE_TIME, now)
     machine.scheduler.block(now + WAKE_TIME, main)
 
 
