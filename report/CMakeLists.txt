@@ -16,6 +16,9 @@ symd_layer(report
     gpu/queues.c
     gpu/queues_json.c
     gpu/queues_text.c
+    gpu/hitch_findings.c
+    gpu/hitch_words.c
+    gpu/hitches.c
     gpu/section.c
     io.c
     io_findings.c

@@ -64,6 +64,7 @@ static void add_slow_request(const struct report *report, enum io_layer layer,
     AUTO_FREE char *what = report_io_describe(report, layer, request);
     findings_add(findings, "slow_io", request->span, elapsed, "A %s took %s, from %s.%s", what,
                  page_time(elapsed).text, page_moment(request->span.from).text, buffer_text(&more));
+    findings_set_thread(findings, request->thread);
 }
 
 static void find_slow_request(const struct report *report, enum io_layer layer,

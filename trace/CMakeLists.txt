@@ -10,6 +10,13 @@ symd_layer(trace
     filter.c
     folded.c
     format.c
+    gpu/account.c
+    gpu/account_calls.c
+    gpu/account_running.c
+    gpu/graphics_code.c
+    gpu/hitches.c
+    gpu/scene.c
+    gpu/verdicts.c
     gpu/call_times.c
     gpu/calls.c
     gpu/frame_totals.c

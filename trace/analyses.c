@@ -74,6 +74,19 @@ static enum status run_gpu_memory(struct analyses *analyses, struct error *err)
     return gpu_paging_run(common, &analyses->gpu_executions, takes, err, &analyses->gpu_paging);
 }
 
+static enum status run_hitches(struct analyses *analyses, struct error *err)
+{
+    SCOPED(accountant_deinit)
+    struct accountant accountant = {
+        .analysis = &analyses->common,
+        .runs = &analyses->threads.runs,
+        .waits = &analyses->waits,
+        .io = &analyses->io,
+        .scene = {.all = &analyses->gpu_executions, .measured = analyses->gpu_queues.measured},
+    };
+    return hitches_run(&accountant, &analyses->frames, err, &analyses->hitches);
+}
+
 static enum status find_moment(struct analyses *analyses, int64_t time, struct error *err)
 {
     struct analysis *common = &analyses->common;
@@ -116,6 +129,8 @@ enum status analyses_run(struct analyses *analyses, const struct analyses_reques
         TRY(run_frames(analyses, err));
     if (!request->only_stacks && !request->only_moment)
         TRY(run_gpu_memory(analyses, err));
+    if (!request->only_stacks && !request->only_moment)
+        TRY(run_hitches(analyses, err));
     if (request->only_moment)
         TRY(find_moment(analyses, request->moment, err));
     TRY(spill_check(&common->row_stacks, err));
@@ -132,6 +147,7 @@ void analyses_deinit(struct analyses *analyses)
     analysis_deinit(&analyses->common);
     gpu_queues_deinit(&analyses->gpu_queues);
     gpu_executions_deinit(&analyses->gpu_executions);
+    hitches_deinit(&analyses->hitches);
     io_facts_deinit(&analyses->io);
     gpu_frames_deinit(&analyses->frames);
     frame_totals_deinit(&analyses->frame_totals);

@@ -4,6 +4,7 @@
 #include "trace/attribution.h"
 #include "trace/gpu/call_times.h"
 #include "trace/gpu/frame_totals.h"
+#include "trace/gpu/hitches.h"
 #include "trace/gpu/queues.h"
 #include "trace/gpu/memory_use.h"
 #include "trace/gpu/paging.h"
@@ -45,6 +46,7 @@ struct analyses {
     struct gpu_queues gpu_queues;
     struct gpu_memory_use gpu_memory;
     struct gpu_paging gpu_paging;
+    struct hitches hitches;
     struct io_facts io;
     struct interrupt_times interrupts;
     struct waits waits;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/format.h"
 #include "report/gpu/frames.h"
+#include "report/gpu/hitch_words.h"
 
 struct row {
     const struct report *report;
@@ -111,6 +112,13 @@ static void add_missed_vsyncs(struct buffer *out, const struct row *row)
     add_if_known(out, row->frame.missed_vsyncs);
 }
 
+static void add_cause(struct buffer *out, const struct row *row)
+{
+    struct hitch hitch;
+    if (hitches_find(report_hitches(row->report), row->number, &hitch))
+        add_name(out, hitch_cause_name(hitch.verdict.cause));
+}
+
 static const struct column {
     const char *name;
     void (*add)(struct buffer *out, const struct row *row); // NULL for a measure.
@@ -132,6 +140,7 @@ static const struct column {
     {"display_latency_ms", .measure = FRAME_DISPLAY_LATENCY},
     {"dropped", .add = add_dropped},
     {"missed_vsyncs", .add = add_missed_vsyncs},
+    {"cause", .add = add_cause},
 };
 
 static void end_cell(struct buffer *out, size_t column)

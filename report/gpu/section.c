@@ -1,7 +1,7 @@
 #include "report/gpu/section.h"
 
 static const struct report_section *const parts[] = {
-    // HITCHES
+    &report_hitches_part,
 
     &report_gpu_frames_part,
 

@@ -6,7 +6,7 @@
 
 extern const struct report_section report_gpu_section;
 
-// HITCHES
+extern const struct report_section report_hitches_part;
 
 extern const struct report_section report_gpu_frames_part;
 

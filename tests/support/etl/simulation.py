@@ -35,8 +35,10 @@ FUNCTIONS = {
     "nvwgf2umx.dll": "compile_shader",
     "ntdll.dll": "NtWaitForSingleObject NtReadFile NtDelayExecution",
     "encoder.exe": "encode",
+    "ntoskrnl.exe": "KiSwapContext",
     "net.sys": "receive_dpc",
 }
+KERNEL_MODULES = ("ntoskrnl.exe", "net.sys")
 LEVEL_FILE = r"\Device\HarddiskVolume2\game\level2.pak"
 WAKE_MS = 0.02  # From a wake to the switch, and between other steps that cannot coincide.
 
@@ -65,6 +67,7 @@ class Sync(Enum):
 class Frame:
     cpu: float = 6  # In the game's own code.
     gpu: float = 7
+    packets: int = 1  # That share the GPU's time.
     driver: float = 0  # In the user-mode driver and the graphics kernel.
     sync: Sync | None = None
     paging: float = 0  # On the copy engine, before the frame's work can start.
@@ -108,7 +111,7 @@ class Simulation:
         self.images: dict[str, Image] = {}
         for nth, name in enumerate(FUNCTIONS, 1):
             module, base = Module.named(name), nth * 0x100_0000
-            if name.endswith(".sys"):
+            if name in KERNEL_MODULES:
                 self.images[name] = trace.driver(module, base)
             else:
                 owner = encoder if name == encoder.name else game
@@ -168,7 +171,15 @@ class Simulation:
 
     def _switch_in(self, at: float, thread: Thread, functions: str = "") -> None:
         if Recorded.SWITCHES in self.recorded:
-            self.scheduler.run(at, thread, *self.stack(functions))
+            self.scheduler.run(at, thread)
+            if functions:
+                self._log_switch_stack(at, thread, functions)
+
+    def _log_switch_stack(self, at: float, thread: Thread, functions: str) -> None:
+        self.trace.at(at)
+        time, cpu = self.trace.now, self.scheduler.cpus[thread]
+        for half in "KiSwapContext", functions:
+            thread.stack(time, *self.stack(half), cpu=cpu)
 
     def _sample(self, thread: Thread, start: float, end: float, functions: str) -> None:
         if Recorded.SAMPLES not in self.recorded:
@@ -225,7 +236,9 @@ class Simulation:
             self.trace.at(start)
             switch(self.render, self.encoder, state=State.READY, reason=Reason.WR_PREEMPTED)
             self.trace.at(self.now)
-            self.render.stack(switch(self.encoder, self.render), *self.stack("main update"))
+            switch(self.encoder, self.render)
+            self._log_switch_stack(self.now, self.render, "main update")
+        self.now += WAKE_MS
 
     def _stall(self, frame: Frame) -> None:
         render = self.render
@@ -264,8 +277,9 @@ class Simulation:
             handed_over = start + frame.paging
             self.paging_context.work(start, handed_over, tid=8, paging=True)
         self.handed_over = handed_over = max(handed_over, self.handed_over)
-        self.gpu_free = max(self.gpu_free, handed_over) + frame.gpu
-        self.context.work(self.now, self.gpu_free, start=handed_over, tid=self.render.tid)
+        for _ in range(frame.packets):
+            self.gpu_free = max(self.gpu_free, handed_over) + frame.gpu / frame.packets
+            self.context.work(self.now, self.gpu_free, start=handed_over, tid=self.render.tid)
         self.now += WAKE_MS
         return self.gpu_free
 
