@@ -24,12 +24,6 @@ const char *report_why_no_frames(const struct report *report)
     return "The trace has no presents. To record them on Windows, use 'wpr -start GPU'.";
 }
 
-bool report_frames_lack_events(const struct report *report)
-{
-    const struct trace_facts *facts = &report->trace->facts;
-    return trace_has_losses(facts) || (facts->unknown.data & DATA_BIT(DATA_FRAMES));
-}
-
 struct page_word report_frame_stream_name(const struct frame_stream *stream)
 {
     struct page_word word = {""};
@@ -178,7 +172,7 @@ static void write_frames(const struct report *report, struct json_writer *json,
         return;
     }
     json_open_object(json, "frames");
-    json_bool(json, "complete", !report_frames_lack_events(report));
+    json_bool(json, "complete", report->analyses->frames.is_complete);
     write_time_if(json, "series_step_ms", totals->streams.count > 0, totals->slice_length);
     json_open_array(json, "streams");
     VECTOR_FOR (stream, &totals->streams) {

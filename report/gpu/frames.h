@@ -15,9 +15,6 @@ static inline bool report_has_presents(const struct report *report)
 /** A sentence or two on why there are no frames to show; NULL if there are some. */
 const char *report_why_no_frames(const struct report *report);
 
-/** Whether events are missing, so that a long frame may be several. */
-bool report_frames_lack_events(const struct report *report);
-
 /** "window 0x10"; empty if nothing tells it from other streams of its process. */
 struct page_word report_frame_stream_name(const struct frame_stream *stream);
 

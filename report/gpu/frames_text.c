@@ -43,9 +43,11 @@ static struct label label_of_stream(const struct report *report, const struct st
     VECTOR_FOR (other, &report->analyses->frame_totals.streams)
         of_process += streams[other->stream].process == stream->process;
     struct buffer text = {0};
-    buffer_add_text(&text, label_of_process(report, stream->process).text);
     if (stream->is_compositor)
-        buffer_add_text(&text, ", compositor");
+        buffer_printf(&text, "compositor (%u)",
+                      report->trace->tasks.processes.items[stream->process].pid);
+    else
+        buffer_add_text(&text, label_of_process(report, stream->process).text);
     if (of_process > 1 && stream->key != STREAM_OF_PROCESS)
         buffer_printf(&text, ", %s", report_frame_stream_name(stream).text);
     return label_from(&text);
@@ -81,7 +83,7 @@ static void write_streams(const struct report *report, struct report_sink *sink)
     const struct stream_totals *streams = totals->streams.items;
     size_t shown = MIN(totals->streams.count, TOP_STREAMS);
     page_heading(sink, "Frames");
-    if (report_frames_lack_events(report))
+    if (!report->analyses->frames.is_complete)
         page_paragraph(sink, "  ", "Events are missing, so a long frame may be several.");
     buffer_add_text(&sink->pending, "  Presents    FPS  p50 ms  p99 ms  Max ms Pauses  Process\n");
     uint64_t followed = 0;

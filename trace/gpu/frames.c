@@ -13,6 +13,7 @@
 
 #define MOST_STREAMS 16384
 #define SLOWEST_STEADY_FRAME (100 * MILLISECOND)
+#define LONGEST_COMPOSITION (250 * MILLISECOND) // A later flip is not for the frame.
 #define FLIP_LEAD MILLISECOND // A flip that is presented closer to a vsync is not due at it.
 
 struct composition {
@@ -161,7 +162,7 @@ static void compose(struct builder *builder, int64_t handed_over, struct stream_
 {
     uint64_t count = builder->compositions.count;
     uint64_t row = SEARCH_FIRST(i, count, composition_at(builder, i).presented > handed_over);
-    if (row == count)
+    if (row == count || composition_at(builder, row).presented - handed_over > LONGEST_COMPOSITION)
         return;
     frame->displayed = composition_at(builder, row).displayed;
     frame->display = composition_at(builder, row).display;
@@ -212,7 +213,9 @@ static void add_frame(struct builder *builder, const struct present_chain *chain
     if (frame.previous != GPU_NO_TIME) {
         frame.is_pause = pause_lies_between(&builder->frames->streams.items[frame.stream],
                                             &state->last, &frame, analysis->trace, builder->waits);
-        frame.missed_vsyncs = count_missed(builder, chain, &state->last, &frame);
+        // After a flip that was lost, the next would seem late.
+        if (builder->frames->is_complete)
+            frame.missed_vsyncs = count_missed(builder, chain, &state->last, &frame);
     }
     state->last = frame;
     state->last_row = 0;
@@ -239,6 +242,9 @@ enum status gpu_frames_run(struct gpu_frames *frames, struct analysis *analysis,
     spill_init(&frames->rows, sizeof(struct gpu_frame), PAGE_SHIFT, PAGES);
     spill_init(&builder.chains, sizeof(struct present_chain), PAGE_SHIFT, PAGES);
     spill_init(&builder.compositions, sizeof(struct composition), PAGE_SHIFT + 2, PAGES);
+    const struct trace_facts *facts = &analysis->trace->facts;
+    frames->is_complete =
+        !trace_has_losses(facts) && !(facts->unknown.data & DATA_BIT(DATA_FRAMES));
     frames->refreshes = refresh_measure(analysis);
     present_chains_join(analysis->trace, &builder.chains);
     sort_into_streams(&builder);

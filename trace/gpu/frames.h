@@ -59,6 +59,7 @@ struct gpu_frames {
     struct spill rows;                   // Those that the filter takes, in order of `presented`.
     VECTOR(struct frame_stream) streams; // Some may have no rows.
     struct refresh *refreshes;           // Of each of the trace's displays.
+    bool is_complete;                    // If not, a long frame may be several.
 };
 
 /** Call it after gpu_executions_find(). */

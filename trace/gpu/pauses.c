@@ -57,8 +57,9 @@ static bool waits_cover(const struct waits *waits, const struct trace *trace, ui
                         struct span span)
 {
     struct span recorded = trace->facts.coverage[DATA_SWITCHES].span;
-    return thread < waits->threads.count && waits->threads.items[thread].count > 0 &&
-           span_length(span_overlap(recorded, span)) == span_length(span);
+    if (thread >= waits->threads.count || span.from < recorded.from || span.to > recorded.to)
+        return false;
+    return waits->threads.items[thread].count > 0 || waits->threads.items[thread].running > 0;
 }
 
 bool pause_lies_between(const struct frame_stream *stream, const struct gpu_frame *before,
@@ -67,9 +68,7 @@ bool pause_lies_between(const struct frame_stream *stream, const struct gpu_fram
 {
     struct span span = {before->presented, frame->presented};
     int64_t length = span_length(span);
-    // The compositor presents only when something has changed, so it often rests for one refresh.
-    bool is_long = length > stream->typical + stream->typical / 2 &&
-                   (length >= SHORTEST_PAUSE || stream->is_compositor);
+    bool is_long = length >= SHORTEST_PAUSE && length > 2 * stream->typical;
     if (!is_long && length < LONGEST_UNEXPLAINED_FRAME)
         return false;
     if (time_held(before, frame) >= length / 2)
@@ -81,5 +80,6 @@ bool pause_lies_between(const struct frame_stream *stream, const struct gpu_fram
         if (rest.possible < length / 2)
             return false;
     }
+    // The compositor presents only when something has changed.
     return length >= LONGEST_UNEXPLAINED_FRAME || stream->is_compositor || !stream->is_steady;
 }

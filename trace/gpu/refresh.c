@@ -7,6 +7,7 @@
 
 #define SHORTEST_PERIOD (MILLISECOND / 2) // Closer events tell of one vsync.
 #define LONGEST_PERIOD (50 * MILLISECOND)
+#define FEWEST_GAPS 3
 #define FEWEST_TO_VARY 16
 #define JITTER (MILLISECOND / 4) // Of the DPC that logs a vsync.
 
@@ -35,7 +36,7 @@ static void judge(struct durations *gaps, struct refresh *refresh)
 {
     durations_sort(gaps);
     int64_t median = durations_percentile(gaps, 50);
-    if (median == 0)
+    if (gaps->count < FEWEST_GAPS)
         return;
     int64_t slack = MAX(median / 25, JITTER), total = 0, near = 0;
     size_t in_step = 0;
