@@ -19,7 +19,8 @@ static bool lacks_many(const struct gpu_node_load *node)
 
 static int by_place(const void *left_item, const void *right_item, void *nodes)
 {
-    uint32_t left_number = *(const uint32_t *)left_item, right_number = *(const uint32_t *)right_item;
+    uint32_t left_number = *(const uint32_t *)left_item,
+             right_number = *(const uint32_t *)right_item;
     const struct gpu_node *left = (const struct gpu_node *)nodes + left_number;
     const struct gpu_node *right = (const struct gpu_node *)nodes + right_number;
     return COMPARE(left_number == 0, right_number == 0)
@@ -62,11 +63,21 @@ struct label label_of_gpu_owner(const struct report *report, uint32_t process)
                                       : label_of_process(report, process);
 }
 
+bool gpu_owner_is_compositor(const struct report *report, uint32_t process)
+{
+    VECTOR_FOR (stream, &report->analyses->frames.streams) {
+        if (stream->process == process && stream->is_compositor)
+            return true;
+    }
+    return gpu_is_compositor(report->trace, process);
+}
+
 bool gpu_node_is_incomplete(const struct report *report, const struct gpu_node_load *node)
 {
     const struct gpu_queues *queues = &report->analyses->gpu_queues;
     const struct trace_facts *facts = &report->trace->facts;
-    return span_length(queues->measured) < span_length(queues->range) || node->after_lost > 0 || lacks_many(node) ||
+    return span_length(queues->measured) < span_length(queues->range) || node->after_lost > 0 ||
+           lacks_many(node) ||
            node->unfinished_time > span_length(queues->range) / UNFINISHED_SHARE ||
            facts->events_lost > 0 || facts->buffers_lost > 0 || facts->has_loss_marks ||
            facts->damaged_buffers > (facts->cut_bytes > 0) ||
@@ -87,26 +98,27 @@ static void find_early_stop(const struct gpu_queues *queues, struct findings *fi
     struct span after = {queues->silence.heard.to, queues->silence.recorded.to};
     if (queues->silence.sign == GPU_NO_SIGN || span_length(span_overlap(after, queues->range)) == 0)
         return;
-    findings_add(findings, "gpu_events_stop", after, INT64_MAX,
-                 "The GPU's DMA events stop early, at %s, while %s go on. The trace does not "
-                 "show how busy the GPU was in the remaining %s, and an unfinished packet is not counted "
-                 "as busy.",
-                 page_moment(after.from).text,
-                 queues->silence.sign == GPU_PRESENTS_GO_ON ? "presents" : "queue packets",
-                 page_time(span_length(after)).text);
+    findings_add(
+        findings, "gpu_events_stop", after, INT64_MAX,
+        "The GPU's DMA events stop early, at %s, while %s go on. The trace does not "
+        "show how busy the GPU was in the remaining %s, and an unfinished packet is not counted "
+        "as busy.",
+        page_moment(after.from).text,
+        queues->silence.sign == GPU_PRESENTS_GO_ON ? "presents" : "queue packets",
+        page_time(span_length(after)).text);
 }
 
 static void find_hang(const struct report *report, const struct gpu_stall *hang,
                       struct findings *findings)
 {
-    findings_add(findings, "gpu_hang", hang->span, INT64_MAX,
-                 "Possible GPU hang: a packet of %s was due on %s at %s and never ended, and "
-                 "presents stopped too, for %s %s.%s",
-                 label_of_gpu_owner(report, hang->process).text,
-                 label_of_gpu_node(report, hang->node).text, page_moment(hang->span.from).text,
-                 hang->is_overtaken ? "about" : "the remaining",
-                 page_time(span_length(hang->span)).text,
-                 trace_has_losses(&report->trace->facts) ? " Lost events could look the same." : "");
+    findings_add(
+        findings, "gpu_hang", hang->span, INT64_MAX,
+        "Possible GPU hang: a packet of %s was due on %s at %s and never ended, and "
+        "presents stopped too, for %s %s.%s",
+        label_of_gpu_owner(report, hang->process).text, label_of_gpu_node(report, hang->node).text,
+        page_moment(hang->span.from).text, hang->is_overtaken ? "about" : "the remaining",
+        page_time(span_length(hang->span)).text,
+        trace_has_losses(&report->trace->facts) ? " Lost events could look the same." : "");
 }
 
 static void find_fault(const struct report *report, const struct gpu_node_load *node,

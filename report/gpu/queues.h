@@ -19,6 +19,9 @@ struct label label_of_gpu_node(const struct report *report, uint32_t number);
 /** As label_of_process(), or "unknown owner". */
 struct label label_of_gpu_owner(const struct report *report, uint32_t process);
 
+/** Whether its name or, failing that, its frames show it to be the desktop compositor. */
+bool gpu_owner_is_compositor(const struct report *report, uint32_t process);
+
 /** Whether the node may have been busy for longer than the trace shows. */
 bool gpu_node_is_incomplete(const struct report *report, const struct gpu_node_load *node);
 

@@ -31,10 +31,12 @@ static void write_owner(const struct report *report, uint32_t process, struct js
 {
     const struct trace *trace = report->trace;
     label_json_process(report, json, process);
-    if (trace_process_name(trace, &trace->tasks.processes.items[process]).size == 0)
+    bool is_compositor = gpu_owner_is_compositor(report, process);
+    if (!is_compositor &&
+        trace_process_name(trace, &trace->tasks.processes.items[process]).size == 0)
         json_null(json, "compositor");
     else
-        json_bool(json, "compositor", gpu_is_compositor(trace, process));
+        json_bool(json, "compositor", is_compositor);
 }
 
 static void write_work(const struct gpu_queues *queues, const struct gpu_work *work,

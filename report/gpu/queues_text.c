@@ -29,7 +29,7 @@ static struct page_word share_of(const struct gpu_queues *queues, const struct g
 static char *name_owner(const struct report *report, uint32_t process)
 {
     return memory_printf("%s%s", label_of_gpu_owner(report, process).text,
-                         gpu_is_compositor(report->trace, process) ? ", compositor" : "");
+                         gpu_owner_is_compositor(report, process) ? ", compositor" : "");
 }
 
 static char *work_cells(const struct gpu_queues *queues, const struct gpu_work *work,
@@ -58,7 +58,8 @@ static void write_node(const struct report *report, uint32_t number, struct repo
     VECTOR_FOR (owner, &queues->owners) {
         if (owner->node != number || count++ >= TOP_OWNERS)
             continue;
-        AUTO_FREE char *row = work_cells(queues, &owner->work, owner->unfinished, is_incomplete, "  ");
+        AUTO_FREE char *row =
+            work_cells(queues, &owner->work, owner->unfinished, is_incomplete, "  ");
         AUTO_FREE char *owner_name = name_owner(report, owner->process);
         page_line(sink, row, owner_name);
     }
@@ -123,7 +124,8 @@ static void write_hardware_queues(const struct report *report, struct report_sin
     AUTO_VECTOR gpu_number_list nodes = {0};
     gpu_list_nodes(report, &nodes);
     if (report->trace->gpu_packets.dma_events.events == 0) {
-        page_paragraph(sink, "  ", "DMA packets were not recorded, so the GPU's load is not known.");
+        page_paragraph(sink, "  ",
+                       "DMA packets were not recorded, so the GPU's load is not known.");
         return;
     }
     write_notes(report, &nodes, sink);
@@ -137,8 +139,9 @@ static void write_hardware_queues(const struct report *report, struct report_sin
         write_node(report, nodes.items[i], sink);
     if (nodes.count > shown)
         page_paragraph(sink, "  ", "and %s more", page_count(nodes.count - shown).text);
-    buffer_printf(&sink->pending, "\n                        Most           Longest idle gap\n"
-                                  "  Queued ms Paging ms  held Preempted        ms          At  Node\n");
+    buffer_printf(&sink->pending,
+                  "\n                        Most           Longest idle gap\n"
+                  "  Queued ms Paging ms  held Preempted        ms          At  Node\n");
     for (size_t i = 0; i < shown; i++)
         write_node_queue(report, nodes.items[i], sink);
 }
@@ -163,8 +166,9 @@ static void write_cpu_queues(const struct report *report, struct report_sink *si
     qsort_r(processes.items, processes.count, sizeof(*processes.items), most_packets_first,
             queues->processes.items);
     page_heading(sink, "GPU context queues");
-    buffer_printf(&sink->pending, "                      Most   Submission to end, ms\n"
-                                  "    Packets Presents  held   Median     99%%     Max  Process\n");
+    buffer_printf(&sink->pending,
+                  "                      Most   Submission to end, ms\n"
+                  "    Packets Presents  held   Median     99%%     Max  Process\n");
     for (size_t i = 0; i < MIN(processes.count, TOP_QUEUES); i++) {
         const struct gpu_queue_load *load = &queues->processes.items[processes.items[i]];
         const struct histogram *delays = &load->spread->delays;

@@ -266,6 +266,17 @@ def test_dma_events_that_stop_early_give_no_full_load(
     assert "100.0%" not in machine.text()
 
 
+@pytest.mark.parametrize(("status", "kind"), [(0, "gpu_events_stop"), (FAILED, "gpu_hang")])
+def test_presents_tell_a_silence_from_a_hang(machine: Machine, status: int, kind: str) -> None:
+    machine.game.work(300, None)
+    pointers = machine.gpu.pointers
+    present = bytes(4) + pointers(0x77) + struct.pack("<III", 0, 0, status) + pointers(0, 0)
+    for at in range(0, 10_000, 16):
+        machine.gpu.log(184, 0, present, at, GAME, 7)
+
+    assert list(findings(machine.json())) == [kind]
+
+
 def test_dma_events_that_stop_on_one_node(machine: Machine) -> None:
     play(machine.device.context(node=1), 0, 3000)
     play(machine.game, 0, 300)
@@ -455,6 +466,7 @@ def test_a_real_trace(symd: Program, corpus: Path) -> None:
     assert [node["busy_ms"] for node in nodes] == pytest.approx(
         [node["busy_ms"] for node in expected], abs=0.002
     )
+    assert [row["pid"] for row in report["gpu"]["processes"] if row["compositor"]] == [1072]
     assert pick(nodes, "preempted", "resubmitted") == [(25, 25), (0, 0), (0, 0)]
     assert pick(nodes, "unfinished", "unseen", "incomplete") == [(0, 0, False)] * 3
     assert not findings(report)

@@ -31,8 +31,8 @@ struct gpu_adapter {
 /** One engine of an adapter, which runs one packet at a time. */
 struct gpu_node {
     uint32_t adapter, ordinal; // The adapter may be unknown.
-    uint32_t link; // Which of several linked GPUs behind the adapter; nearly always 0.
-    uint32_t name; // The driver's, in the trace's text; 0 if not known.
+    uint32_t link;             // Which of several linked GPUs behind the adapter; nearly always 0.
+    uint32_t name;             // The driver's, in the trace's text; 0 if not known.
     enum gpu_engine engine;
 };
 
@@ -63,7 +63,8 @@ struct gpu_devices {
 void gpu_devices_init(struct gpu_devices *devices);
 void gpu_devices_deinit(struct gpu_devices *devices);
 
-/** These give the entry that now has a handle, which is added if there is none. 0 for a null one. */
+/** These give the entry that now has a handle, which is added if there is none. 0 for a null one.
+ */
 uint32_t gpu_adapter_of(struct gpu_devices *devices, uint64_t handle);
 uint32_t gpu_device_of(struct gpu_devices *devices, uint64_t handle);
 uint32_t gpu_context_of(struct gpu_devices *devices, uint64_t handle);
@@ -71,7 +72,8 @@ uint32_t gpu_context_of(struct gpu_devices *devices, uint64_t handle);
 /** Gives a handle to a new context. */
 uint32_t gpu_context_anew(struct gpu_devices *devices, uint64_t handle);
 
-uint32_t gpu_node_of(struct gpu_devices *devices, uint32_t adapter, uint32_t ordinal, uint32_t link);
+uint32_t gpu_node_of(struct gpu_devices *devices, uint32_t adapter, uint32_t ordinal,
+                     uint32_t link);
 
 /** The entry to which `event` happened, for the caller to describe. */
 struct gpu_device *gpu_device_for(struct gpu_devices *devices, enum life_event event,
@@ -79,7 +81,8 @@ struct gpu_device *gpu_device_for(struct gpu_devices *devices, enum life_event e
 struct gpu_context *gpu_context_for(struct gpu_devices *devices, enum life_event event,
                                     uint64_t handle);
 
-/** Gives each context the best node and owner that the trace reveals. Call it after the last event. */
+/** Gives each context the best node and owner that the trace reveals. Call it after the last event.
+ */
 void gpu_devices_finish(struct gpu_devices *devices);
 
 /** Such as "3D"; NULL if it is not known. */

@@ -1,4 +1,5 @@
-// When each DMA packet executed, and what happened on the GPUs between two times. No filter applies.
+// When each DMA packet executed, and what happened on the GPUs between two times. No filter
+// applies.
 //
 // A node runs its packets in order, so one starts at the later of its submission and the completion
 // before it. Hardware-scheduled queues are in order only within themselves, so their executions may

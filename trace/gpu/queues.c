@@ -148,8 +148,9 @@ static void add_dma_packet(struct tally *tally, const struct gpu_dma_packet *pac
     if (packet->type == GPU_DMA_PREEMPTION) {
         node->of_type[GPU_DMA_PREEMPTION].packets++;
     } else if (packet->end == GPU_DMA_VOID) {
-        node->refused += packet->queue_packet == 0 ||
-                         gpu_queue_packet(&tally->trace->gpu_packets, packet->queue_packet).has_failed;
+        node->refused +=
+            packet->queue_packet == 0 ||
+            gpu_queue_packet(&tally->trace->gpu_packets, packet->queue_packet).has_failed;
     } else if (packet->end == GPU_DMA_UNFINISHED) {
         node->unfinished++;
         owner_of(tally, number, process)->unfinished++;

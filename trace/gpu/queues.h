@@ -1,4 +1,5 @@
-// The totals of each node's hardware queue and of each context's CPU queue, as the filter takes them.
+// The totals of each node's hardware queue and of each context's CPU queue, as the filter takes
+// them.
 #pragma once
 
 #include "base/histogram.h"

@@ -1,5 +1,7 @@
 #include "trace/gpu/silence.h"
 
+#include "base/search.h"
+
 // A silence at one end is odd if it lasts this share of the recording, this time, and far longer
 // than the usual time between DMA events.
 #define ODD_SHARE 4
@@ -53,11 +55,28 @@ struct activity {
     unsigned presents, finished, for_node;
 };
 
+// A program goes on calling Present on a GPU that has hung, so only what succeeds counts.
+static unsigned present_steps_in(struct presents *presents, struct span span)
+{
+    uint64_t count = presents->steps.count;
+    unsigned seen = 0;
+    for (uint64_t row = SEARCH_FIRST(i, count, presents_step(presents, i).time > span.from);
+         row < count && seen < TELLING_COUNT; row++) {
+        struct present_step step = presents_step(presents, row);
+        if (step.time >= span.to)
+            break;
+        seen += (step.type == STEP_RETURN || step.type == STEP_FINISH || step.type == STEP_BLIT ||
+                 step.type == STEP_FLIP) &&
+                !(step.flags & STEP_FAILED);
+    }
+    return seen;
+}
+
 static struct activity activity_in(struct gpu_executions *executions, struct span span,
                                    uint32_t node)
 {
     struct trace *trace = executions->trace;
-    struct activity seen = {0};
+    struct activity seen = {.presents = present_steps_in(&trace->presents, span)};
     SPAN_INDEX_FOR (row, &executions->queued_index, span) {
         const struct gpu_queue_packet *packet = spill_read(&trace->gpu_packets.queued, row);
         if (packet->submitted <= span.from || packet->submitted >= span.to)
