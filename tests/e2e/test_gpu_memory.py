@@ -57,7 +57,9 @@ def held_up(paging: Any) -> list[tuple[Any, ...]]:
 
 
 @pytest.mark.parametrize("pointer_size", [4, 8])
-def test_a_reused_handle_is_a_new_allocation(symd: Program, tmp_path: Path, pointer_size: int) -> None:
+def test_a_reused_handle_is_a_new_allocation(
+    symd: Program, tmp_path: Path, pointer_size: int
+) -> None:
     machine = Machine(symd, tmp_path, Session(pointer_size=pointer_size))
     memory = machine.memory
     first = memory.allocate(1, 100, 8 * MIB)
@@ -66,14 +68,22 @@ def test_a_reused_handle_is_a_new_allocation(symd: Program, tmp_path: Path, poin
     second = memory.allocate(4, 200, 2 * MIB, handle=first.handle)
     memory.place(5, second, 2)
     report = machine.part("memory")
-    assert [pick(row, "pid", "created", "destroyed", "displaced") for row in report["processes"]] == [
+    assert [
+        pick(row, "pid", "created", "destroyed", "displaced") for row in report["processes"]
+    ] == [
         (100, tally(1, 8), tally(1, 8), tally(0, 0)),
         (200, tally(1, 2), tally(0, 0), tally(1, 2)),
     ]
     keys = ("preferred_segment", "segment", "created_ms", "destroyed_ms")
-    assert [pick(row, *keys) for row in report["largest_allocations"]] == [(1, 1, 1, 3), (1, 2, 4, None)]
+    assert [pick(row, *keys) for row in report["largest_allocations"]] == [
+        (1, 1, 1, 3),
+        (1, 2, 4, None),
+    ]
     assert machine.part("memory", "--process", "video")["created"] == tally(1, 2)
-    assert pick(machine.part("memory", "--from", "2ms"), "created", "destroyed") == (tally(1, 2), tally(1, 8))
+    assert pick(machine.part("memory", "--from", "2ms"), "created", "destroyed") == (
+        tally(1, 2),
+        tally(1, 8),
+    )
 
 
 def test_use_without_totals_is_a_lower_bound(machine: Machine) -> None:
@@ -89,6 +99,16 @@ def test_use_without_totals_is_a_lower_bound(machine: Machine) -> None:
     text = machine.text()
     assert "+ At least" in text
     assert "wpr -start GPU" in text
+
+
+def test_a_rundown_places_old_allocations(machine: Machine) -> None:
+    memory = machine.memory
+    old = memory.allocate(1, 100, 4 * MIB, phase=Life.RUNDOWN)
+    memory.list_committed(1, old, 2)
+    memory.map(5, old, 2, undo=True)
+    (segment,) = machine.part("memory")["segments"]
+    assert pick(segment, "segment", "peak_bytes", "end_bytes") == (2, 4 * MIB, 0)
+    assert "wpr -start GPU" not in machine.text().partition("GPU memory")[2].partition("Segment")[0]
 
 
 def test_lost_events_leave_no_lower_bound(symd: Program, tmp_path: Path) -> None:
@@ -109,7 +129,10 @@ def test_reported_totals_replace_sums_and_make_a_bounded_series(machine: Machine
     assert pick(segment, "kind", "lower_bound", "peak_at_ms") == ("local", False, 500)
     assert 100 < len(segment["series"]) <= 200
     assert {point["bytes"] for point in segment["series"]} == {100 * MIB, 900 * MIB}
-    assert pick(report["processes"][0]["use"][0], "start_bytes", "end_bytes") == (30 * MIB, 20 * MIB)
+    assert pick(report["processes"][0]["use"][0], "start_bytes", "end_bytes") == (
+        30 * MIB,
+        20 * MIB,
+    )
     assert pick(report, "has_rundown", "alive", "created") == (True, tally(1, 1), tally(0, 0))
     (segment,) = machine.part("memory", "--from", "700ms")["segments"]
     assert pick(segment, "start_bytes", "peak_bytes") == (100 * MIB, 100 * MIB)
@@ -150,6 +173,15 @@ def test_a_paging_packet_carries_the_operations_before_it(machine: Machine, virt
         [(each["kind"], each["allocation"]["pid"]) for each in packet["operations"]]
         for packet in paging["longest"]
     ] == [[("out", 200), ("in", 100)], [("fill", 100), ("map", 200)]]
+
+
+def test_an_operation_that_overflows_counts_its_bytes_once(machine: Machine) -> None:
+    memory = machine.memory
+    texture = memory.allocate(1, 100, MIB)
+    for at in (2, 4):
+        memory.overflows = at == 2
+        memory.page(at, at + 1, bring_in=[texture])
+    assert machine.part("paging")["bytes"]["in"] == MIB
 
 
 def test_a_preempted_paging_packet_counts_its_bytes_once(machine: Machine) -> None:
@@ -195,7 +227,12 @@ def test_a_tie_by_order_says_so(machine: Machine) -> None:
 
 @pytest.mark.parametrize(
     ("use", "described", "destroyed", "expected"),
-    [(95, True, False, True), (50, True, False, False), (95, False, False, False), (95, True, True, False)],
+    [
+        (95, True, False, True),
+        (50, True, False, False),
+        (95, False, False, False),
+        (95, True, True, False),
+    ],
 )
 def test_evictions_from_a_full_segment_are_a_finding(
     machine: Machine, use: int, described: bool, destroyed: bool, expected: bool
@@ -211,7 +248,9 @@ def test_evictions_from_a_full_segment_are_a_finding(
         memory.page(at, at + 1, put_out=[victim])
         if destroyed:
             memory.free(at + 2, victim)
-    texts = [each["text"] for each in machine.report()["findings"] if each["kind"] == "gpu_memory_full"]
+    texts = [
+        each["text"] for each in machine.report()["findings"] if each["kind"] == "gpu_memory_full"
+    ]
     assert ["3 allocations were evicted" in text for text in texts] == [True] * expected
 
 
@@ -246,5 +285,8 @@ def test_a_real_trace(symd: Program, corpus: Path) -> None:
     ]
     assert (paging["packets"], paging["bytes"]["fill"]) == (89, 376_832)
     assert sum(packet["operation_count"] for packet in paging["longest"]) == 13 + 29 + 263
-    assert [pick(row, "pid", "tie") for row in paging["held_up"]] == [(14196, "fence"), (14808, "fence")]
+    assert [pick(row, "pid", "tie") for row in paging["held_up"]] == [
+        (14196, "fence"),
+        (14808, "fence"),
+    ]
     assert "gpu_memory_full" not in [finding["kind"] for finding in report["findings"]]

@@ -1,9 +1,9 @@
 """Allocations, segments and paging, after DxgKrnl's manifest. Times are in milliseconds.
 
-    memory = Memory(adapter)
-    texture = memory.allocate(1, pid=100, size=64 << 20)
-    memory.page(10, 30, bring_in=[texture], waiter=context)
-    context.work(submit=11, start=30, done=32)
+memory = Memory(adapter)
+texture = memory.allocate(1, pid=100, size=64 << 20)
+memory.page(10, 30, bring_in=[texture], waiter=context)
+context.work(submit=11, start=30, done=32)
 """
 
 import struct
@@ -35,6 +35,7 @@ class Memory:
         self.buffer = self.gpu.handle()
         self.fence = self.gpu.handle()
         self.fence_value = 0
+        self.overflows = False  # Whether the next operations go on in another buffer.
 
     def describe_segment(self, segment: int, size: int, *, local: bool = True) -> None:
         payload = struct.pack("<I", segment) + self.gpu.pointers(self.adapter.handle)
@@ -53,7 +54,9 @@ class Memory:
         """Logs the allocation and its device's handle to it, in the order that Windows does."""
         pointers = self.gpu.pointers
         owner = pointers(allocation.pid, 0, self.adapter.handle)
-        whole = owner + struct.pack("<IQ7I", 0, allocation.size, 0, 0, 0, allocation.preferred, 0, 0, 0)
+        whole = owner + struct.pack(
+            "<IQ7I", 0, allocation.size, 0, 0, 0, allocation.preferred, 0, 0, 0
+        )
         whole += pointers(allocation.handle, 0, 0) + bytes(44) + pointers(0) + bytes(6)
         view = owner + pointers(allocation.device_handle, allocation.handle, *[0] * 7)
         events = [(33 + phase, version, whole), (36 + phase, 1, view)]
@@ -79,9 +82,15 @@ class Memory:
     def free(self, at: float, allocation: Allocation) -> None:
         self.log(at, allocation, Life.STOP)
 
-    def place(self, at: float, allocation: Allocation, segment: int, *, rundown: bool = False) -> None:
+    def place(
+        self, at: float, allocation: Allocation, segment: int, *, rundown: bool = False
+    ) -> None:
         code, handle = (227, allocation.handle) if rundown else (73, allocation.device_handle)
         self.gpu.log(code, 0, self.gpu.pointers(handle) + struct.pack("<IQ", segment, 0), at)
+
+    def list_committed(self, at: float, allocation: Allocation, segment: int) -> None:
+        payload = self.gpu.pointers(allocation.pid, 0, allocation.device_handle)
+        self.gpu.log(80, 0, payload + struct.pack("<8xQIQ", allocation.size, segment, 0), at)
 
     def evict(self, at: float, allocation: Allocation) -> None:
         self.gpu.log(74, 0, self.gpu.pointers(allocation.handle), at)
@@ -95,7 +104,8 @@ class Memory:
         return buffer
 
     def _operation(self, at: float, code: int, version: int, of: Allocation, rest: bytes) -> None:
-        head = self.gpu.pointers(self.adapter.handle, self.buffer) + bytes(4)
+        head = self.gpu.pointers(self.adapter.handle, self.buffer)
+        head += struct.pack("<I", self.overflows)
         self.gpu.log(code, version, head + self.gpu.pointers(of.handle) + rest, at)
 
     def transfer(
@@ -111,7 +121,9 @@ class Memory:
             rest = struct.pack("<IQIQIQI", 0, size, source, 0, target, 0, 0)
             self._operation(at, 53, 0, allocation, rest)
 
-    def fill(self, at: float, allocation: Allocation, segment: int, *, virtual: bool = True) -> None:
+    def fill(
+        self, at: float, allocation: Allocation, segment: int, *, virtual: bool = True
+    ) -> None:
         rest = struct.pack("<QIIQ", allocation.size, 0, segment, 0)
         if virtual:
             self._operation(at, 307, 1, allocation, bytes(8) + rest + bytes(8))
