@@ -182,7 +182,9 @@ def test_the_compositor_shows_the_newest_frame(machine: Machine, displays: int) 
     for at in (10, 14, 30):
         machine.game.present(at, at + 1)
     for at in (17, 34):
-        machine.display.vsync(at + 16, machine.compositor.flip(machine.display, at, at + 1, planes=2))
+        machine.display.vsync(
+            at + 16, machine.compositor.flip(machine.display, at, at + 1, planes=2)
+        )
     if displays == 2:
         Display(machine.adapter, source=1).vsync(20)
 
@@ -289,6 +291,26 @@ def test_a_pause_is_told_from_a_slow_frame(
 
     assert (stream["pauses"], stream["paused_ms"]) == ((1, gap) if is_pause else (0, 0))
     assert stream["frame_time"]["max_ms"] == (10 if is_pause else gap)
+
+
+@pytest.mark.parametrize("is_busy", [True, False])
+def test_waiting_for_a_busy_worker_is_no_pause(machine: Machine, is_busy: bool) -> None:
+    render, worker = machine.thread, machine.thread.process.thread(12)
+    for at in [*range(10, 210, 10), 2200]:
+        machine.game.present(at, at + 1)
+    scheduler = Scheduler(machine.trace, render, worker)
+    scheduler.run(1, render)
+    scheduler.run(1, worker)
+    scheduler.block(202, render)
+    if not is_busy:
+        scheduler.block(203, worker)
+        scheduler.run(2197, worker)
+    scheduler.wake(2198, render, worker)
+    scheduler.run(2199, render)
+    scheduler.block(2202, render)
+    scheduler.block(2202, worker)
+
+    assert machine.stream()["pauses"] == (0 if is_busy else 1)
 
 
 def test_the_series_is_bounded_and_shows_a_change_of_rate(machine: Machine) -> None:
