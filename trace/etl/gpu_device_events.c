@@ -116,9 +116,7 @@ static bool decode_selection(struct etl_decoder *decoder, const struct etl_event
 
 // None of these is a packet, so none counts towards the time that packets cover.
 #define KIND(provider, code, newest, decode, life)                                                 \
-    {                                                                                              \
-        &(provider), code, 0, newest, decode, DATA_GPU, life, .is_rundown = true                   \
-    }
+    {&(provider), code, 0, newest, decode, DATA_GPU, life, .is_rundown = true}
 
 static const struct etl_kind kinds[] = {
     KIND(etl_dxg_kernel, 23, 0, decode_selection, 0),

@@ -13,6 +13,7 @@ struct span_block {
 /** A zeroed index is empty. */
 struct span_index {
     VECTOR(struct span_block) blocks;
+    VECTOR(struct span) groups; // The hulls of runs of blocks, to get quickly past one long row.
     uint64_t rows;
 };
 
