@@ -63,12 +63,12 @@ static void add_hitches(const struct report *report, const struct hitch_group *g
     const struct verdict *verdict = &group->worst.verdict;
     AUTO_FREE char *evidence = hitch_describe(report, &group->worst);
     findings_add(findings, kind_of(findings, verdict->cause), verdict->span, group->lost,
-                 "%s had %s because of %s. %s, at %s, took %s against a usual %s: %s",
+                 "%s had %s because of %s. %s, at %s, took %s against a usual %s: %s%s",
                  label_of_process(report, verdict->process).text,
                  page_things(group->count, "slow frame").text, hitch_cause_phrase(verdict->cause),
                  group->count > 1 ? "The worst" : "That frame",
                  page_moment(verdict->span.from).text, page_time(span_length(verdict->span)).text,
-                 page_time(group->worst.usual).text, evidence);
+                 page_time(group->worst.usual).text, evidence, trace_has_losses(&report->trace->facts) ? " The trace lost events, so a present may only be missing." : "");
 }
 
 void hitch_find(const struct report *report, struct findings *findings)

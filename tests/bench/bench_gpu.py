@@ -45,6 +45,7 @@ def write_trace(path: Path) -> None:
 def check(result: Result) -> None:
     gpu = result.json()["gpu"]
     assert sum(node["packets"] for node in gpu["nodes"]) == USUAL.packets * FRAMES * ROUNDS
+    # The seam between two rounds is a slow frame too, of no known cause.
     causes = [hitch["cause"] for hitch in gpu["hitches"]]
     assert [causes.count(cause) for cause in ("gpu_bound", "io", "driver")] == [ROUNDS] * 3
 

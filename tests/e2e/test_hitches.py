@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from support.etl import Module, interrupts
+from support.etl import Module, Session, interrupts
 from support.etl.simulation import FUNCTIONS, Frame, Recorded, Simulation, Sync
 from support.game import pdb_of
 from support.program import Argument, Program
@@ -154,7 +154,7 @@ def test_a_cause_is_named_only_if_what_was_recorded_shows_it(
         assert ("disk I/O" in text) == (Recorded.DISK not in recorded)
 
 
-@pytest.mark.parametrize("recorded", [Recorded.NOTHING, SAMPLES, Recorded.ALL])
+@pytest.mark.parametrize("recorded", [Recorded.NOTHING, SAMPLES, SWITCHES, Recorded.ALL])
 def test_a_gpu_that_works_off_its_queue_is_not_blamed(report: Report, recorded: Recorded) -> None:
     usual = Frame(cpu=2, gpu=12)
     game = with_hitches(usual, replace(usual, disk=40), vsync=False, depth=3, recorded=recorded)
@@ -233,6 +233,21 @@ def test_hitches_of_one_cause_are_one_finding_in_every_format(
     assert max(map(len, text.splitlines())) <= 80
     assert causes(symd.json("game.etl", "--to", "1.3s")) == ["io"]
     assert causes(symd.json("game.etl", "--process", "encoder")) == []
+
+
+def test_a_game_that_stutters_all_the_time(report: Report) -> None:
+    game = Simulation()
+    for _ in range(150):
+        game.play(USUAL, 6)
+        game.play(replace(USUAL, disk=30))
+    result = report(game)
+    assert "150 slow frames" in only_finding(result, "io")
+    assert causes(result) == ["io"] * 150
+
+
+def test_lost_events_put_a_hitch_in_doubt(report: Report) -> None:
+    game = with_hitches(USUAL, replace(USUAL, cpu=60), session=Session(events_lost=5))
+    assert "may only be missing" in only_finding(report(game), "render_thread")
 
 
 def test_a_finding_about_another_time_stays(report: Report) -> None:

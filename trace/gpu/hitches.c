@@ -112,7 +112,7 @@ static struct hitch_setting find_setting(const struct stream_watch *watch, uint6
     for (uint64_t other = nth - MIN(nth, MOST_FRAMES_QUEUED); other <= nth; other++) {
         int64_t work = frame_of(watch, other)->gpu_busy;
         if (work != GPU_NO_TIME)
-            setting.extra_gpu_work = MAX(setting.extra_gpu_work, work - usual_work);
+            setting.extra_gpu_work += MAX(work - usual_work, 0);
     }
     return setting;
 }

@@ -65,7 +65,7 @@ void verdict_on_hitch(struct accountant *accountant, const struct hitch_setting 
         move_gain(gains, CAUSE_GPU_SYNC, CAUSE_GPU);
         if (account.clues[CAUSE_GPU_SYNC].length > account.clues[CAUSE_GPU].length)
             account.clues[CAUSE_GPU] = account.clues[CAUSE_GPU_SYNC];
-    } else if (account.basis != BASIS_SWITCHES) {
+    } else {
         gains[CAUSE_GPU] = 0;
     }
     enum frame_cause cause = CAUSE_UNKNOWN;
