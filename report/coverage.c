@@ -28,6 +28,7 @@ static const struct kind {
     [DATA_METHODS] = {"managed_methods", ".NET methods", "DotNET", NULL, false},
     [DATA_GPU] = {"gpu", "GPU packets", "GPU", NULL, true},
     [DATA_FRAMES] = {"frames", "Frames, vsyncs", "GPU", NULL, false},
+    [DATA_GPU_MEMORY] = {.name = "GPU memory"},
     [DATA_GPU_CALLS] = {.name = "Graphics calls"},
 };
 

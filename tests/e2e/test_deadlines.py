@@ -88,7 +88,7 @@ def test_a_daemon_that_fails_mid_batch(
         report = symd.finish(command).json()
 
     # A command that is between two rounds when its daemon stops just starts another.
-    restarted = blow == signal.SIGTERM and len(server.requests) > 16
+    restarted = blow == signal.SIGTERM and len(server.requests) > 32
     for actual, detail in reasons(report):
         assert actual == ("pending" if restarted else status)
         assert ("waiting to download from" if restarted else reason) in detail

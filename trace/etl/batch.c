@@ -30,7 +30,8 @@ static void take_event(struct etl_batch *batch, const struct etl_log *log,
         return;
     const struct etl_kind *kind = etl_kinds[number];
     bool is_wanted = log->wanted & DATA_BIT(kind->data);
-    if (header->version < kind->oldest_version || header->version > kind->newest_version) {
+    if (header->version < kind->oldest_version || header->version > kind->newest_version ||
+        (kind->skipped_version != 0 && header->version == kind->skipped_version)) {
         if (is_wanted)
             unknown_layouts_add(&batch->unknown,
                                 (struct unknown_layout){kind->provider->name, kind->code,

@@ -41,7 +41,8 @@ struct etl_kind {
     uint8_t data;    // An enum trace_data. The event is skipped unless that is wanted.
     uint8_t variant; // For a function that decodes several kinds.
     bool is_rundown; // It lists what exists, so it says nothing of the time that its data covers.
-    bool completes_earlier; // It yields to other processors' events of the same tick.
+    bool completes_earlier;  // It yields to other processors' events of the same tick.
+    uint8_t skipped_version; // Unless it is 0, one in between whose layout is not known either.
 };
 
 struct etl_family {

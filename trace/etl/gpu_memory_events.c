@@ -179,10 +179,12 @@ static bool decode_process_use(struct etl_decoder *decoder, const struct etl_eve
 }
 
 static const struct etl_kind kinds[] = {
-    {&etl_dxg_kernel, 33, 1, 4, decode_allocation, DATA_GPU_MEMORY, .variant = LIFE_BEGINS},
-    {&etl_dxg_kernel, 34, 1, 4, decode_allocation, DATA_GPU_MEMORY, .variant = LIFE_ENDS},
-    {&etl_dxg_kernel, 35, 1, 4, decode_allocation, DATA_GPU_MEMORY, .variant = LIFE_GOES_ON,
-     .is_rundown = true},
+    {&etl_dxg_kernel, 33, 1, 4, decode_allocation, DATA_GPU_MEMORY, .skipped_version = 2,
+     .variant = LIFE_BEGINS},
+    {&etl_dxg_kernel, 34, 1, 4, decode_allocation, DATA_GPU_MEMORY, .skipped_version = 2,
+     .variant = LIFE_ENDS},
+    {&etl_dxg_kernel, 35, 1, 4, decode_allocation, DATA_GPU_MEMORY, .skipped_version = 2,
+     .variant = LIFE_GOES_ON, .is_rundown = true},
     {&etl_dxg_kernel, 36, 1, 2, decode_view, DATA_GPU_MEMORY, .variant = LIFE_BEGINS},
     {&etl_dxg_kernel, 37, 1, 2, decode_view, DATA_GPU_MEMORY, .variant = LIFE_ENDS},
     {&etl_dxg_kernel, 38, 1, 2, decode_view, DATA_GPU_MEMORY, .variant = LIFE_GOES_ON,
