@@ -22,9 +22,9 @@ void findings_add(struct findings *findings, const char *kind, struct span span,
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    VECTOR_PUSH(
-        &findings->list,
-        (struct finding_sentence){kind, arena_text(&findings->arena, bytes_of(text)), span, cost, 0});
+    VECTOR_PUSH(&findings->list,
+                (struct finding_sentence){kind, arena_text(&findings->arena, bytes_of(text)), span,
+                                          cost, 0});
 }
 
 void findings_set_thread(struct findings *findings, uint32_t thread)

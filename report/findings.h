@@ -8,7 +8,7 @@ struct finding_sentence {
     const char *kind; // Such as "long_dpc".
     const char *text;
     struct span span;
-    int64_t cost; // The time that it cost, by which they are ranked.
+    int64_t cost;    // The time that it cost, by which they are ranked.
     uint32_t thread; // That it is about, or 0.
 };
 

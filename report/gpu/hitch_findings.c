@@ -68,7 +68,10 @@ static void add_hitches(const struct report *report, const struct hitch_group *g
                  page_things(group->count, "slow frame").text, hitch_cause_phrase(verdict->cause),
                  group->count > 1 ? "The worst" : "That frame",
                  page_moment(verdict->span.from).text, page_time(span_length(verdict->span)).text,
-                 page_time(group->worst.usual).text, evidence, trace_has_losses(&report->trace->facts) ? " The trace lost events, so a present may only be missing." : "");
+                 page_time(group->worst.usual).text, evidence,
+                 trace_has_losses(&report->trace->facts)
+                     ? " The trace lost events, so a present may only be missing."
+                     : "");
 }
 
 void hitch_find(const struct report *report, struct findings *findings)

@@ -66,7 +66,7 @@ HITCHES: list[tuple[dict[str, Any], str, str, str]] = [
     ({"rival": 90}, "gpu_contention", "NtWaitForSingleObject", "encoder.exe (200)"),
     ({"dpc": 40}, "interrupts", "receive_dpc", "for 40 ms, longest by net.sys!receive_dpc"),
     ({"disk": 900}, "io", "NtReadFile", "level2.pak"),
-    ({"job": 900}, "other_thread", "run_job", "waited for thread 9, which ran"),
+    ({"job": 1200}, "other_thread", "run_job", "waited for thread 9, which ran"),
     ({"job": 2, "job_disk": 70}, "io", "NtReadFile", "waited for thread 9, which waited"),
     ({"preempted": 150}, "no_processor", "update", "thread 21 of encoder.exe (200) had"),
     ({"sleep": 50}, "sleep", "NtDelayExecution", "in game.exe!limit_rate"),
@@ -223,7 +223,8 @@ def test_hitches_of_one_cause_are_one_finding_in_every_format(
     assert sorted(texts) == ["frames_gpu_bound", "frames_io"]
     worst = result["gpu"]["hitches"][2]["time_ms"] / 1000
     assert (
-        f"2 slow frames because of waiting for I/O. The worst, at {worst:.4f}"[:-1] in texts["frames_io"]
+        f"2 slow frames because of waiting for I/O. The worst, at {worst:.4f}"[:-1]
+        in texts["frames_io"]
     )
 
     rows = csv.DictReader(symd.run("translate", "--format", "csv", "game.etl").stdout.splitlines())

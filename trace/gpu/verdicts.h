@@ -9,7 +9,7 @@
 /** Of the frames around a slow one. */
 struct hitch_setting {
     const struct gpu_frame *usual[4]; // The nearest of usual length, up to a NULL or the end.
-    int64_t extra_gpu_work; // Beyond the usual, in those that the GPU may have been on.
+    int64_t extra_gpu_work;           // Beyond the usual, in those that the GPU may have been on.
 };
 
 /** Fills in the verdict of a hitch that has its span, owner and usual frame time. */
