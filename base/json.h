@@ -22,6 +22,15 @@ void json_count(struct json_writer *writer, const char *key, uint64_t count);
 void json_bool(struct json_writer *writer, const char *key, bool value);
 void json_null(struct json_writer *writer, const char *key);
 
+static inline void json_count_if(struct json_writer *writer, const char *key, bool is_known,
+                                 uint64_t count)
+{
+    if (is_known)
+        json_count(writer, key, count);
+    else
+        json_null(writer, key);
+}
+
 /** A finite number, with `decimals` digits after the point. */
 void json_real(struct json_writer *writer, const char *key, double value, int decimals);
 

@@ -20,21 +20,13 @@ static void write_sum(const struct interrupt_sum *sum, struct json_writer *json)
     json_count(json, "max_cpu", sum->longest.cpu);
 }
 
-static void write_count_if(struct json_writer *json, const char *key, bool is_known, uint64_t count)
-{
-    if (is_known)
-        json_count(json, key, count);
-    else
-        json_null(json, key);
-}
-
 static void write_routine(const struct report *report, const struct interrupt_routine *routine,
                           struct json_writer *json)
 {
     bool has_samples = report->trace->samples.count > 0;
     json_text(json, "function", routine->code ? label_function_name(report, routine->code) : NULL);
-    write_count_if(json, "offset", routine->code != 0,
-                   stack_profile_leaf(report->recorded, routine->code)->number);
+    json_count_if(json, "offset", routine->code != 0,
+                  stack_profile_leaf(report->recorded, routine->code)->number);
     json_bool(json, "profiling", interrupt_is_profiling(report, routine));
     json_open_object(json, "types");
     for (size_t kind = 0; kind < INTERRUPT_KIND_COUNT; kind++) {
@@ -42,14 +34,14 @@ static void write_routine(const struct report *report, const struct interrupt_ro
             json_count(json, type_names[kind], routine->of_kind[kind]);
     }
     json_close_object(json);
-    write_count_if(json, "samples", has_samples, routine->samples);
+    json_count_if(json, "samples", has_samples, routine->samples);
     json_open_array(json, "behind");
     VECTOR_FOR (driver, &routine->behind) {
         json_open_object(json, NULL);
         json_text(json, "module", stack_module_name(report->recorded, driver->module));
-        write_count_if(json, "samples", has_samples, driver->samples);
-        write_count_if(json, "framework_calls", report->trace->interrupts.framework_calls.count > 0,
-                       driver->framework_calls);
+        json_count_if(json, "samples", has_samples, driver->samples);
+        json_count_if(json, "framework_calls", report->trace->interrupts.framework_calls.count > 0,
+                      driver->framework_calls);
         json_close_object(json);
     }
     json_close_array(json);

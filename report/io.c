@@ -1,22 +1,6 @@
 // The section on disk and file I/O, and its JSON.
 #include "report/io.h"
 
-static void write_time(struct json_writer *json, const char *key, bool is_known, int64_t time)
-{
-    if (is_known)
-        label_json_time(json, key, time);
-    else
-        json_null(json, key);
-}
-
-static void write_count(struct json_writer *json, const char *key, bool is_known, uint64_t count)
-{
-    if (is_known)
-        json_count(json, key, count);
-    else
-        json_null(json, key);
-}
-
 static void write_totals(struct json_writer *json, enum io_layer layer,
                          const struct io_totals *totals)
 {
@@ -36,10 +20,10 @@ static void write_totals(struct json_writer *json, enum io_layer layer,
         json_count(json, "failed", totals->failed);
     }
     bool is_timed = totals->finished > 0 || totals->unfinished == 0;
-    write_time(json, "elapsed_ms", is_timed, totals->elapsed);
+    label_json_time_if(json, "elapsed_ms", is_timed, totals->elapsed);
     if (layer == IO_DISK)
-        write_time(json, "service_ms", is_timed, totals->service);
-    write_time(json, "max_ms", totals->finished > 0, totals->longest);
+        label_json_time_if(json, "service_ms", is_timed, totals->service);
+    label_json_time_if(json, "max_ms", totals->finished > 0, totals->longest);
 }
 
 static void write_priorities(struct json_writer *json, const struct io_totals *totals)
@@ -101,17 +85,18 @@ void report_io_json_request(const struct report *report, struct json_writer *jso
     bool is_finished = request->state == IO_FINISHED;
     json_open_object(json, NULL);
     label_json_process(report, json, request->process);
-    write_count(json, "tid", request->thread != 0,
-                report->trace->tasks.threads.items[request->thread].tid);
+    json_count_if(json, "tid", request->thread != 0,
+                  report->trace->tasks.threads.items[request->thread].tid);
     json_text(json, "operation", io_operation_name(request->operation));
     json_text(json, "file", io_file_name(&report->analyses->io, request->file));
-    write_count(json, "bytes", request->operation <= IO_WRITE && (is_finished || layer != IO_DISK),
-                request->bytes);
+    json_count_if(json, "bytes",
+                  request->operation <= IO_WRITE && (is_finished || layer != IO_DISK),
+                  request->bytes);
     label_json_time(json, "start_ms", request->span.from);
-    write_time(json, "elapsed_ms", is_finished, span_length(request->span));
+    label_json_time_if(json, "elapsed_ms", is_finished, span_length(request->span));
     if (layer == IO_DISK) {
-        write_time(json, "service_ms", is_finished, request->service);
-        write_count(json, "disk", is_finished, request->disk);
+        label_json_time_if(json, "service_ms", is_finished, request->service);
+        json_count_if(json, "disk", is_finished, request->disk);
         json_text(json, "priority", io_priority_name(request->priority));
     }
     label_json_stack(report, json, "stack", request->stack);

@@ -157,3 +157,12 @@ void label_json_time(struct json_writer *json, const char *key, int64_t nanoseco
 {
     json_real(json, key, (double)nanoseconds / MILLISECOND, 4);
 }
+
+void label_json_time_if(struct json_writer *json, const char *key, bool is_known,
+                        int64_t nanoseconds)
+{
+    if (is_known)
+        label_json_time(json, key, nanoseconds);
+    else
+        json_null(json, key);
+}

@@ -52,3 +52,7 @@ void label_json_process(const struct report *report, struct json_writer *json, u
 
 /** In milliseconds. */
 void label_json_time(struct json_writer *json, const char *key, int64_t nanoseconds);
+
+/** The same, or null. */
+void label_json_time_if(struct json_writer *json, const char *key, bool is_known,
+                        int64_t nanoseconds);

@@ -60,14 +60,6 @@ static void find(const struct report *report, struct findings *findings)
     }
 }
 
-static void write_time_if(struct json_writer *json, const char *key, bool is_known, int64_t time)
-{
-    if (is_known)
-        label_json_time(json, key, time);
-    else
-        json_null(json, key);
-}
-
 static void write_priority(struct json_writer *json, const char *key, uint8_t priority)
 {
     if (priority == UNKNOWN_PRIORITY)
@@ -80,8 +72,8 @@ static void write_interrupt_times(const struct report *report, int64_t in_dpcs, 
                                   struct json_writer *json)
 {
     const struct coverage *coverage = report->trace->facts.coverage;
-    write_time_if(json, "dpc_ms", coverage[DATA_DPCS].events > 0, in_dpcs);
-    write_time_if(json, "isr_ms", coverage[DATA_ISRS].events > 0, in_isrs);
+    label_json_time_if(json, "dpc_ms", coverage[DATA_DPCS].events > 0, in_dpcs);
+    label_json_time_if(json, "isr_ms", coverage[DATA_ISRS].events > 0, in_isrs);
 }
 
 static void write_cpu_time(const struct report *report, const struct cpu_time *time,
@@ -131,10 +123,10 @@ static void write_thread(const struct report *report, const struct thread_time *
     json_text(json, "name", thread->name ? pool_text(&report->trace->text, thread->name) : NULL);
     json_text(json, "start_function",
               entry->start ? label_of_code(report, entry->start).text : NULL);
-    write_time_if(json, "start_ms", thread->began, thread->first_seen);
-    write_time_if(json, "end_ms", thread->ended, thread->ended_at);
+    label_json_time_if(json, "start_ms", thread->began, thread->first_seen);
+    label_json_time_if(json, "end_ms", thread->ended, thread->ended_at);
     write_cpu_time(report, &entry->time, json);
-    write_time_if(json, "longest_ms", entry->time.intervals > 0, entry->longest_run);
+    label_json_time_if(json, "longest_ms", entry->time.intervals > 0, entry->longest_run);
     write_priority(json, "lowest_priority", entry->lowest_priority);
     write_priority(json, "highest_priority",
                    has_priority ? entry->highest_priority : UNKNOWN_PRIORITY);

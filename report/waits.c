@@ -10,23 +10,15 @@ struct writing {
     struct report_sink *sink;
 };
 
-static void write_time_if(struct json_writer *json, const char *key, bool is_known, int64_t time)
-{
-    if (is_known)
-        label_json_time(json, key, time);
-    else
-        json_null(json, key);
-}
-
 static void write_sum(const struct writing *job, const struct wait_sum *sum)
 {
     struct json_writer *json = job->json;
     json_count(json, "count", sum->count);
     label_json_time(json, "waiting_ms", wait_sum_waiting(sum));
-    write_time_if(json, "blocked_ms", job->waits->has_wakes, sum->blocked);
+    label_json_time_if(json, "blocked_ms", job->waits->has_wakes, sum->blocked);
     label_json_time(json, "unsplit_ms", sum->unsplit);
     label_json_time(json, "max_ms", sum->longest);
-    write_time_if(json, "ready_ms", job->waits->has_wakes, sum->ready);
+    label_json_time_if(json, "ready_ms", job->waits->has_wakes, sum->ready);
     json_count(json, "preemptions", sum->preemptions);
     label_json_time(json, "preempted_ms", sum->preempted);
 }
@@ -167,9 +159,9 @@ static void write_wait(const struct writing *job, const struct wait *wait)
     bool is_split = !(wait->flags & WAIT_UNSPLIT);
     write_thread(job, wait->thread);
     write_reason(json, wait->reason);
-    write_time_if(json, "from_ms", wait->reason != REASON_NOT_RECORDED || !wait_blocks(wait),
-                  wait->from);
-    write_time_if(json, "woken_ms", is_split, wait->woken);
+    label_json_time_if(json, "from_ms", wait->reason != REASON_NOT_RECORDED || !wait_blocks(wait),
+                       wait->from);
+    label_json_time_if(json, "woken_ms", is_split, wait->woken);
     label_json_time(json, "to_ms", wait->to);
     label_json_stack(job->report, json, "stack", wait->stack);
     if (!wait_has_waker(wait)) {

@@ -131,22 +131,14 @@ static void write_text(const struct report *report, struct report_sink *sink)
     write_blocks(report, sink);
 }
 
-static void json_time_if(struct json_writer *json, const char *key, bool is_known, int64_t time)
-{
-    if (is_known)
-        label_json_time(json, key, time);
-    else
-        json_null(json, key);
-}
-
 static void json_sum(struct json_writer *json, const struct gpu_call_sum *sum)
 {
     json_count(json, "count", sum->count);
     label_json_time(json, "total_ms", sum->total);
-    json_time_if(json, "max_ms", sum->count > 0, sum->longest);
-    json_time_if(json, "max_at_ms", sum->count > 0, sum->longest_at);
-    json_time_if(json, "running_ms", sum->split_count > 0, sum->running);
-    json_time_if(json, "off_cpu_ms", sum->split_count > 0, sum->off_cpu);
+    label_json_time_if(json, "max_ms", sum->count > 0, sum->longest);
+    label_json_time_if(json, "max_at_ms", sum->count > 0, sum->longest_at);
+    label_json_time_if(json, "running_ms", sum->split_count > 0, sum->running);
+    label_json_time_if(json, "off_cpu_ms", sum->split_count > 0, sum->off_cpu);
 }
 
 static void json_owner_sum(struct json_writer *json, const struct gpu_call_sum *sum)

@@ -71,22 +71,6 @@ static void write_rate(struct json_writer *json, const char *key, uint64_t count
         json_null(json, key);
 }
 
-static void write_time_if(struct json_writer *json, const char *key, bool is_known, int64_t time)
-{
-    if (is_known)
-        label_json_time(json, key, time);
-    else
-        json_null(json, key);
-}
-
-static void write_count_if(struct json_writer *json, const char *key, bool is_known, uint64_t count)
-{
-    if (is_known)
-        json_count(json, key, count);
-    else
-        json_null(json, key);
-}
-
 static void write_measure(struct json_writer *json, const char *key,
                           const struct durations *lengths)
 {
@@ -111,8 +95,8 @@ static void write_measure(struct json_writer *json, const char *key,
 static void write_missed(struct json_writer *json, const struct missed_vsyncs *missed)
 {
     json_count(json, "judged_flips", missed->judged);
-    write_count_if(json, "late_flips", missed->judged > 0, missed->late);
-    write_count_if(json, "missed_vsyncs", missed->judged > 0, missed->vsyncs);
+    json_count_if(json, "late_flips", missed->judged > 0, missed->late);
+    json_count_if(json, "missed_vsyncs", missed->judged > 0, missed->vsyncs);
 }
 
 static void write_slice(struct json_writer *json, const struct frame_slice *slice)
@@ -122,12 +106,13 @@ static void write_slice(struct json_writer *json, const struct frame_slice *slic
     label_json_time(json, "from_ms", slice->from);
     json_count(json, "presents", slice->presents);
     write_rate(json, "fps", times->count, times->total);
-    write_time_if(json, "max_frame_time_ms", times->count > 0, times->longest);
+    label_json_time_if(json, "max_frame_time_ms", times->count > 0, times->longest);
     for (size_t measure = 0; measure < FRAME_MEASURE_COUNT; measure++) {
         const struct time_sum *sum = &slice->sums[measure];
         struct page_word key;
         snprintf(key.text, sizeof(key.text), "%s_ms", measure_keys[measure]);
-        write_time_if(json, key.text, sum->count > 0, sum->total / (int64_t)MAX(sum->count, 1));
+        label_json_time_if(json, key.text, sum->count > 0,
+                           sum->total / (int64_t)MAX(sum->count, 1));
     }
     json_close_object(json);
 }
@@ -150,11 +135,11 @@ static void write_stream(const struct report *report, const struct stream_totals
     write_rate(json, "fps", times->count, times->total);
     for (size_t measure = 0; measure < FRAME_MEASURE_COUNT; measure++)
         write_measure(json, measure_keys[measure], &totals->measures[measure]);
-    write_time_if(json, "longest_frame_at_ms", times->longest > 0, totals->longest_at);
+    label_json_time_if(json, "longest_frame_at_ms", times->longest > 0, totals->longest_at);
     json_bool(json, "gpu_busy_is_upper_bound", totals->has_upper_bounds);
     json_count(json, "pauses", totals->pauses.count);
     label_json_time(json, "paused_ms", totals->pauses.total);
-    write_count_if(json, "dropped", totals->followed_compositions > 0, totals->dropped);
+    json_count_if(json, "dropped", totals->followed_compositions > 0, totals->dropped);
     write_missed(json, &totals->missed);
     json_open_array(json, "series");
     VECTOR_FOR (slice, &totals->slices)
@@ -173,7 +158,7 @@ static void write_frames(const struct report *report, struct json_writer *json,
     }
     json_open_object(json, "frames");
     json_bool(json, "complete", report->analyses->frames.is_complete);
-    write_time_if(json, "series_step_ms", totals->streams.count > 0, totals->slice_length);
+    label_json_time_if(json, "series_step_ms", totals->streams.count > 0, totals->slice_length);
     json_open_array(json, "streams");
     VECTOR_FOR (stream, &totals->streams) {
         write_stream(report, stream, json);

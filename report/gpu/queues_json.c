@@ -3,14 +3,6 @@
 
 #include <inttypes.h>
 
-static void write_count_if(struct json_writer *json, const char *key, bool is_known, uint64_t count)
-{
-    if (is_known)
-        json_count(json, key, count);
-    else
-        json_null(json, key);
-}
-
 static void write_span(struct json_writer *json, const char *key, struct span span)
 {
     json_open_object(json, key);
@@ -22,9 +14,9 @@ static void write_span(struct json_writer *json, const char *key, struct span sp
 static void write_place(const struct report *report, uint32_t number, struct json_writer *json)
 {
     const struct gpu_node *node = &report->trace->gpu_devices.nodes.items[number];
-    write_count_if(json, "adapter", node->adapter != 0, node->adapter - 1);
-    write_count_if(json, "node", number != 0, node->ordinal);
-    write_count_if(json, "link", number != 0, node->link);
+    json_count_if(json, "adapter", node->adapter != 0, node->adapter - 1);
+    json_count_if(json, "node", number != 0, node->ordinal);
+    json_count_if(json, "link", number != 0, node->link);
 }
 
 static void write_owner(const struct report *report, uint32_t process, struct json_writer *json)
@@ -89,7 +81,7 @@ static void write_depth(struct span range, struct span known, const struct gpu_s
     json_close_array(json);
     json_open_array(json, "maxima");
     for (size_t at = 0; at < DEPTH_STEPS; at++)
-        write_count_if(json, NULL, lengths[at] > 0, spread->depth.most[at]);
+        json_count_if(json, NULL, lengths[at] > 0, spread->depth.most[at]);
     json_close_array(json);
     json_close_object(json);
 }
@@ -154,9 +146,9 @@ static void write_node(const struct report *report, uint32_t number, struct json
     json_bool(json, "incomplete", gpu_node_is_incomplete(report, load));
     json_count(json, "unfinished", load->unfinished);
     label_json_time(json, "unfinished_ms", load->unfinished_time);
-    write_count_if(json, "preempted", has_endings, load->preempted);
-    write_count_if(json, "resubmitted", has_endings, load->resubmitted);
-    write_count_if(json, "faulted", has_endings, load->faulted);
+    json_count_if(json, "preempted", has_endings, load->preempted);
+    json_count_if(json, "resubmitted", has_endings, load->resubmitted);
+    json_count_if(json, "faulted", has_endings, load->faulted);
     json_count(json, "unseen", load->unseen.events);
     json_count(json, "refused", load->refused);
     write_types(load, json);
