@@ -53,16 +53,6 @@ static void add_time(struct buffer *out, int64_t time)
         buffer_printf(out, "%.0f h", seconds / 3600);
 }
 
-static void add_size(struct buffer *out, uint64_t size)
-{
-    if (size < MIB)
-        buffer_printf(out, "%.0f KiB", (double)size / (double)KIB);
-    else if (size < GIB)
-        buffer_printf(out, "%.1f MiB", (double)size / (double)MIB);
-    else
-        buffer_printf(out, "%.1f GiB", (double)size / (double)GIB);
-}
-
 static void add_check(struct buffer *out, const struct wire_check *check)
 {
     static const char *const labels[HEALTH_COUNT] = {"", "  ok", "  PROBLEM"};
@@ -92,13 +82,13 @@ static void add_cache(struct buffer *out, const struct doctor_report *report)
     add_row(out, "Cache", "%s", *report->cache.place ? report->cache.place : "the server's");
     SCOPED(buffer_deinit) struct buffer sizes = {0};
     if (report->checkup.cache_limit > 0) {
-        add_size(&sizes, report->checkup.cache_size);
+        text_add_size(&sizes, report->checkup.cache_size);
         buffer_add_text(&sizes, " used of ");
-        add_size(&sizes, report->checkup.cache_limit);
+        text_add_size(&sizes, report->checkup.cache_limit);
     }
     if (report->free_space > 0) {
         buffer_add_text(&sizes, sizes.size > 0 ? ", " : "");
-        add_size(&sizes, report->free_space);
+        text_add_size(&sizes, report->free_space);
         buffer_add_text(&sizes, " free on its disk");
     }
     if (sizes.size > 0)
