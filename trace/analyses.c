@@ -65,11 +65,14 @@ static enum status run_gpu_memory(struct analyses *analyses, struct error *err)
     const struct trace *trace = &analyses->trace;
     struct analysis *common = &analyses->common;
     AUTO_FREE bool *takes = NEW_ARRAY(bool, trace->tasks.processes.count);
-    for (size_t i = 0; i < trace->tasks.processes.count; i++) {
+    for (size_t i = 0; common->filter->tids.count == 0 && i < trace->tasks.processes.count; i++) {
         const struct process *process = &trace->tasks.processes.items[i];
         takes[i] = trace_filter_takes_process(common->filter, process->pid,
                                               trace_process_name(trace, process));
     }
+    // Memory belongs to no thread, so a chosen thread stands for its process.
+    for (size_t i = 0; i < trace->tasks.threads.count; i++)
+        takes[trace->tasks.threads.items[i].process] |= common->takes_thread[i];
     gpu_memory_use_run(common, &analyses->gpu_executions, takes, &analyses->gpu_memory);
     return gpu_paging_run(common, &analyses->gpu_executions, takes, err, &analyses->gpu_paging);
 }
@@ -84,7 +87,11 @@ static enum status run_hitches(struct analyses *analyses, struct error *err)
         .io = &analyses->io,
         .scene = {.all = &analyses->gpu_executions, .measured = analyses->gpu_queues.measured},
     };
-    return hitches_run(&accountant, &analyses->frames, err, &analyses->hitches);
+    // Where only some processors' events are left, presents are missing and frames seem long.
+    const struct gpu_silence *silence = &analyses->gpu_queues.silence;
+    struct span whole = {analyses->trace.facts.complete_from,
+                         silence->is_cut ? silence->recorded.to : INT64_MAX};
+    return hitches_run(&accountant, &analyses->frames, whole, err, &analyses->hitches);
 }
 
 static enum status find_moment(struct analyses *analyses, int64_t time, struct error *err)

@@ -21,8 +21,10 @@ static void cover_restatements(struct findings *findings, const struct verdict *
     cover_thread(findings, "long_wait", verdict);
     if (verdict->cause == CAUSE_NO_PROCESSOR)
         cover_thread(findings, "long_ready", verdict);
-    if (verdict->cause == CAUSE_IO)
+    if (verdict->cause == CAUSE_IO) {
         cover_thread(findings, "slow_io", verdict);
+        findings_cover(findings, (struct finding_cover){"saturated_disk", 0, verdict->span});
+    }
     for (size_t i = 0; verdict->cause == CAUSE_INTERRUPTS && i < ARRAY_COUNT(of_interrupts); i++)
         findings_cover(findings, (struct finding_cover){of_interrupts[i], 0, verdict->span});
 }

@@ -86,6 +86,24 @@ def test_a_reused_handle_is_a_new_allocation(
     )
 
 
+def test_a_thread_stands_for_its_process(machine: Machine) -> None:
+    machine.memory.allocate(1, 100, 8 * MIB)
+    machine.memory.allocate(2, 200, 2 * MIB)
+    machine.memory.page(10, 30, waiter=machine.game)
+    machine.game.work(12, 32, start=30, tid=7)
+    machine.copier.work(40, 41, tid=9)
+    assert machine.part("memory", "--thread", "9")["created"] == tally(1, 2)
+    assert [machine.part("paging", "--thread", tid)["packets"] for tid in ("7", "9")] == [1, 0]
+
+
+def test_no_use_is_given_for_a_time_that_was_not_recorded(machine: Machine) -> None:
+    machine.memory.resident(500, 1, 64 * MIB)
+    machine.memory.usage(500, 100, 32 * MIB, 48 * MIB)
+    assert "48.0 MiB" in machine.run().stdout
+    assert "MiB" not in machine.run("--from", "5s").stdout
+    assert "MiB" not in machine.run("--to", "0.1s").stdout
+
+
 def test_use_without_totals_is_a_lower_bound(machine: Machine) -> None:
     memory = machine.memory
     memory.free(1, memory.allocate(0, 100, 64 * MIB, phase=None))

@@ -66,6 +66,7 @@ HITCHES: list[tuple[dict[str, Any], str, str, str]] = [
     ({"rival": 90}, "gpu_contention", "NtWaitForSingleObject", "encoder.exe (200)"),
     ({"dpc": 40}, "interrupts", "receive_dpc", "for 40 ms, longest by net.sys!receive_dpc"),
     ({"disk": 900}, "io", "NtReadFile", "level2.pak"),
+    ({"disk": 3000}, "io", "NtReadFile", "level2.pak"),
     ({"job": 1200}, "other_thread", "run_job", "waited for thread 9, which ran"),
     ({"job": 2, "job_disk": 70}, "io", "NtReadFile", "waited for thread 9, which waited"),
     ({"preempted": 150}, "no_processor", "update", "thread 21 of encoder.exe (200) had"),

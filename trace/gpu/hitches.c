@@ -39,6 +39,7 @@ struct search {
     struct gpu_frames *frames;
     struct hitches *hitches;
     struct stream_watch *watches;
+    struct span whole;
     struct map group_of_cause; // One more than its place.
 };
 
@@ -229,7 +230,10 @@ static void examine_window(struct search *search, struct stream_watch *watch, ui
 static bool may_be_idling(const struct hitch_setting *setting, const struct hitch *hitch)
 {
     enum frame_cause cause = hitch->verdict.cause;
-    int64_t work = setting->usual[0] ? setting->usual[0]->gpu_busy : 0;
+    int64_t work = setting->usual[0] ? GPU_NO_TIME : 0;
+    for (size_t i = 0; work == GPU_NO_TIME && i < ARRAY_COUNT(setting->usual) && setting->usual[i];
+         i++)
+        work = setting->usual[i]->gpu_busy;
     bool is_light = work != GPU_NO_TIME && work < hitch->usual / LIGHT_GPU_SHARE;
     return cause == CAUSE_REST || (is_light && (cause == CAUSE_UNKNOWN || cause == CAUSE_SLEEP));
 }
@@ -268,6 +272,8 @@ static void add_frame(struct search *search, uint64_t row)
     // The compositor presents only when something has changed.
     if (frame.previous == GPU_NO_TIME || search->frames->streams.items[frame.stream].is_compositor)
         return;
+    if (frame.previous < search->whole.from || frame.presented > search->whole.to)
+        return;
     struct stream_watch *watch = &search->watches[frame.stream];
     VECTOR_PAD_TO(&watch->ring, MIN(watch->added + 1, RING_SIZE));
     watch->ring.items[watch->added++ % RING_SIZE] = (struct placed_frame){frame, row};
@@ -275,12 +281,12 @@ static void add_frame(struct search *search, uint64_t row)
         judge_next(search, watch);
 }
 
-enum status hitches_run(struct accountant *accountant, struct gpu_frames *frames, struct error *err,
-                        struct hitches *hitches)
+enum status hitches_run(struct accountant *accountant, struct gpu_frames *frames, struct span whole,
+                        struct error *err, struct hitches *hitches)
 {
     spill_init(&hitches->rows, sizeof(struct hitch), ROW_PAGE_SHIFT, ROW_PAGES);
     AUTO_FREE struct stream_watch *watches = NEW_ARRAY(struct stream_watch, frames->streams.count);
-    struct search search = {accountant, frames, hitches, watches, {0}};
+    struct search search = {accountant, frames, hitches, watches, whole, {0}};
     for (uint64_t row = 0; row < frames->rows.count; row++)
         add_frame(&search, row);
     for (struct stream_watch *watch = watches; watch < watches + frames->streams.count; watch++) {

@@ -61,9 +61,9 @@ struct hitches {
     uint64_t judged; // Frames.
 };
 
-/** The accountant must have its first members. */
+/** The accountant must have its first members. Only the frames within `whole` are judged. */
 MUST_USE enum status hitches_run(struct accountant *accountant, struct gpu_frames *frames,
-                                 struct error *err, struct hitches *hitches);
+                                 struct span whole, struct error *err, struct hitches *hitches);
 void hitches_deinit(struct hitches *hitches);
 
 /** In order of time. There are as many as `places`. */

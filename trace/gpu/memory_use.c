@@ -127,11 +127,14 @@ static void follow_gauges(struct gpu_memory_use *use, struct analysis *analysis)
 {
     struct gpu_memory *memory = &analysis->trace->gpu_memory;
     struct span range = analysis->range;
+    // Before the first memory event, changes may not have been recorded.
+    int64_t known_from =
+        MAX(range.from, analysis->trace->facts.coverage[DATA_GPU_MEMORY].span.from);
     for (size_t number = 1; number < memory->gauges.count; number++) {
         const struct gpu_gauge *gauge = &memory->gauges.items[number];
-        if (gauge->segment == 0)
+        if (gauge->segment == 0 && known_from < analysis->filter->to)
             start_gauge(&use->gauges.items[number],
-                        (struct gpu_use_point){range.from, gauge->first_bytes});
+                        (struct gpu_use_point){known_from, gauge->first_bytes});
     }
     // After a lost eviction, a sum of allocations would not even be a lower bound.
     const struct trace_facts *facts = &analysis->trace->facts;
@@ -187,6 +190,8 @@ void gpu_memory_use_run(struct analysis *analysis, struct gpu_executions *execut
 {
     VECTOR_PAD_TO(&use->owners, analysis->trace->tasks.processes.count);
     VECTOR_PAD_TO(&use->gauges, analysis->trace->gpu_memory.gauges.count);
+    if (analysis->filter->from > analysis->trace->facts.duration)
+        return;
     follow_gauges(use, analysis);
     give_gauges_to_owners(use, &analysis->trace->gpu_memory, takes_process);
     count_allocations(use, analysis, takes_process);

@@ -200,7 +200,7 @@ static void add_up(struct gpu_paging *paging, struct analysis *analysis, const b
     SPAN_INDEX_FOR (row, &paging->index, range) {
         const struct gpu_paging_packet *packet = packet_at(paging, row);
         if (!span_touches(packet->span, range) ||
-            (analysis->filter->processes.count > 0 &&
+            (analysis->filter->processes.count + analysis->filter->tids.count > 0 &&
              !concerns(&analysis->trace->gpu_memory, packet, takes_process)))
             continue;
         add_to_sum(&paging->all, packet, range, GPU_ANY);
