@@ -32,14 +32,21 @@ static const struct kind {
     [DATA_GPU_CALLS] = {.name = "Graphics calls"},
 };
 
-static void find_in(const struct trace_facts *facts, enum trace_data data, struct span others,
+// Whether a finding of the GPU's own tells of the end of its packets.
+static bool is_gpu_end_told(const struct report *report)
+{
+    const struct gpu_silence *silence = &report->analyses->gpu_queues.silence;
+    return silence->sign != GPU_NO_SIGN || gpu_silence_ends_in_hang(silence);
+}
+
+static void find_in(const struct report *report, enum trace_data data, struct span others,
                     struct findings *findings)
 {
-    const struct coverage *own = &facts->coverage[data];
+    const struct coverage *own = &report->trace->facts.coverage[data];
     int64_t usual_gap = span_length(own->span) / (int64_t)own->events;
     int64_t odd = MAX(MAX(span_length(others) / ODD_SHARE, ODD_TIME), usual_gap * ODD_GAPS);
     struct span before = {others.from, own->span.from}, after = {own->span.to, others.to};
-    if (span_length(after) >= odd)
+    if (span_length(after) >= odd && !(data == DATA_GPU && is_gpu_end_told(report)))
         findings_add(findings, "stops_early", after, INT64_MAX,
                      "%s stop at %s, while other events go on to %s. Their figures cover only the "
                      "time before.",
@@ -64,7 +71,7 @@ static void find(const struct report *report, struct findings *findings)
     }
     for (enum trace_data data = 0; data < TRACE_DATA_COUNT; data++) {
         if (kinds[data].is_steady && facts->coverage[data].events > 1)
-            find_in(facts, data, steady.span, findings);
+            find_in(report, data, steady.span, findings);
     }
 }
 

@@ -128,6 +128,10 @@ static void write_hardware_queues(const struct report *report, struct report_sin
                        "DMA packets were not recorded, so the GPU's load is not known.");
         return;
     }
+    if (span_length(report->analyses->gpu_queues.range) == 0) {
+        page_paragraph(sink, "  ", "The GPU was not recorded in this time.");
+        return;
+    }
     write_notes(report, &nodes, sink);
     if (nodes.count == 0) {
         page_paragraph(sink, "  ", "No packet was seen to execute.");
@@ -166,14 +170,13 @@ static void write_cpu_queues(const struct report *report, struct report_sink *si
     qsort_r(processes.items, processes.count, sizeof(*processes.items), most_packets_first,
             queues->processes.items);
     page_heading(sink, "GPU context queues");
-    buffer_printf(&sink->pending,
-                  "                      Most   Submission to end, ms\n"
-                  "    Packets Presents  held   Median     99%%     Max  Process\n");
+    buffer_printf(&sink->pending, "                     Most  Submission to end, ms\n"
+                                  "    Packets Presents held Median    99%%     Max  Process\n");
     for (size_t i = 0; i < MIN(processes.count, TOP_QUEUES); i++) {
         const struct gpu_queue_load *load = &queues->processes.items[processes.items[i]];
         const struct histogram *delays = &load->spread->delays;
         AUTO_FREE char *cells = memory_printf(
-            "  %9s %8s %5u %8.2f %7.2f %7.2f  ", page_count(load->packets).text,
+            "  %9s %8s %4u %6.2f %6.2f %7.2f  ", page_count(load->packets).text,
             page_count(load->presents).text, queue_depth_most(&load->spread->depth),
             in_ms((int64_t)histogram_percentile(delays, 50)),
             in_ms((int64_t)histogram_percentile(delays, 99)), in_ms((int64_t)delays->greatest));

@@ -1,31 +1,20 @@
 """Each kind of data covers its own time, and what was not recorded is said to be so."""
 
-import struct
 from pathlib import Path
-from uuid import UUID
 
-from support.etl import Session, Trace
-from support.etl.headers import ManifestEvent, manifest_record
+from support.etl import Session
+from support.etl.gpu import Gpu
 from support.game import Game
-
-DXG_KERNEL = UUID("802ec45a-1e99-4b83-9920-87c98277ba9d")
-DMA_SUBMIT = 175
-
-
-def submit_packet(trace: Trace, number: int) -> None:
-    payload = struct.pack("<QQIQIQI", 0x1000, 0, 0, number, number, 0, 0)
-    trace.add(
-        manifest_record(ManifestEvent(DXG_KERNEL, DMA_SUBMIT, 1, payload), trace.origin(4, 8))
-    )
 
 
 def record(path: Path, gpu_ms: range, events_lost: int = 0) -> Path:
     """Samples for 30 s, and GPU packets at those times."""
     game = Game(Session(events_lost=events_lost))
+    context = Gpu(game.trace).adapter(None).device(4, None).context(phase=None)
     for moment in range(100, 30_001, 100):
         game.trace.at(moment)
         if moment in gpu_ms:
-            submit_packet(game.trace, moment)
+            context.dma(moment, moment)
         game.main.sample(game.exe + 0x1010)
     return game.trace.write(path)
 
@@ -49,7 +38,7 @@ def test_both_ranges_and_the_loss_head_the_report(symd, tmp_path):
     assert "Events lost 500" in head
     assert report["coverage"]["gpu"] == {
         "recorded": True,
-        "events": 101,
+        "events": 202,
         "from_ms": 20_000,
         "to_ms": 30_000,
     }

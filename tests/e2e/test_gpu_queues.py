@@ -277,6 +277,73 @@ def test_presents_tell_a_silence_from_a_hang(machine: Machine, status: int, kind
     assert list(findings(machine.json())) == [kind]
 
 
+def sample_for(machine: Machine, length: int) -> None:
+    machine.trace.at(0)
+    machine.process.thread(7).sample(0x1000, count=length)
+
+
+def present_only(machine: Machine, start: int, end: int) -> None:
+    pointers = machine.gpu.pointers
+    present = bytes(4) + pointers(0x77) + bytes(12) + pointers(0, 0)
+    for at in range(start, end, 16):
+        machine.gpu.log(184, 0, present, at, GAME, 7)
+
+
+def stream_findings(report: Any) -> list[str]:
+    kinds = ("stops_early", "starts_late")
+    return [
+        row["kind"] for row in report["findings"] if row["kind"] in kinds or "gpu" in row["kind"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("start", "kinds"), [(20_000, ["starts_late"]), (0, ["stops_early"]), (5000, ["stops_early"])]
+)
+def test_shares_are_of_the_time_in_which_the_gpu_was_recorded(
+    machine: Machine, start: int, kinds: list[str]
+) -> None:
+    sample_for(machine, 30_000)
+    play(machine.game, start, start + 10_000)
+    present_only(machine, start, start + 10_000)
+
+    report = machine.json()
+
+    gpu = report["gpu"]
+    assert gpu["range"] == pytest.approx({"from_ms": start, "to_ms": start + 10_000}, abs=16)
+    assert pick(gpu["nodes"], "share", "incomplete") == [(pytest.approx(0.25, abs=0.001), False)]
+    assert gpu["frames"]["streams"][0]["fps"] == pytest.approx(62.5)
+    assert stream_findings(report) == kinds
+    outside = machine.symd.run("translate", machine.path, "--from", "16s", "--to", "19s").stdout
+    assert "The GPU was not recorded in this time." in outside
+
+
+@pytest.mark.parametrize(
+    ("last_end", "presents_end", "kind"),
+    [(None, 10_000, "gpu_events_stop"), (None, 300, "gpu_hang"), (301, 300, "stops_early")],
+)
+def test_packets_that_stop_while_samples_go_on_are_one_finding(
+    machine: Machine, last_end: int | None, presents_end: int, kind: str
+) -> None:
+    sample_for(machine, 10_000)
+    play(machine.game, 0, 300, busy=10, period=10)
+    machine.game.work(300, last_end)
+    present_only(machine, 0, presents_end)
+
+    assert stream_findings(machine.json()) == [kind]
+    assert ">=3.0%" in machine.text()
+
+
+def test_a_hang_after_a_long_recording_keeps_the_range(machine: Machine) -> None:
+    sample_for(machine, 10_000)
+    play(machine.game, 0, 4990)
+    machine.game.work(5000, None)
+
+    report = machine.json()
+
+    assert report["gpu"]["nodes"][0]["unfinished_ms"] == pytest.approx(5000, abs=2)
+    assert stream_findings(report) == ["gpu_hang"]
+
+
 def test_dma_events_that_stop_on_one_node(machine: Machine) -> None:
     play(machine.device.context(node=1), 0, 3000)
     play(machine.game, 0, 300)
@@ -467,12 +534,15 @@ def test_a_real_trace(symd: Program, corpus: Path) -> None:
         [node["busy_ms"] for node in expected], abs=0.002
     )
     assert [row["pid"] for row in report["gpu"]["processes"] if row["compositor"]] == [1072]
+    assert report["gpu"]["range"]["from_ms"] == pytest.approx(22.7, abs=0.1)
+    text = symd.run("translate", corpus / "traces/wintracecmd.etl.zip").stdout
+    assert text.count("[unknown] (1072), compositor") >= 2
     assert pick(nodes, "preempted", "resubmitted") == [(25, 25), (0, 0), (0, 0)]
     assert pick(nodes, "unfinished", "unseen", "incomplete") == [(0, 0, False)] * 3
     assert not findings(report)
 
 
-@pytest.mark.parametrize("part", [0.3, 0.5, 0.77])
+@pytest.mark.parametrize("part", [0.3, 0.5, 0.6, 0.77])
 def test_a_real_trace_that_is_cut(symd: Program, corpus: Path, tmp_path: Path, part: float) -> None:
     whole = corpus / "traces/wintracecmd.etl.zip"
     with zipfile.ZipFile(whole) as members:
@@ -487,4 +557,4 @@ def test_a_real_trace_that_is_cut(symd: Program, corpus: Path, tmp_path: Path, p
     assert [node["busy_ms"] for node in report["gpu"]["nodes"]] == pytest.approx(
         [node["busy_ms"] for node in same_time.json()["gpu"]["nodes"]], abs=2.5
     )
-    assert not findings(report)
+    assert report["findings"] == []

@@ -16,6 +16,9 @@
 #define RUN_ON_TIME SECOND
 #define MOST_STALLS_JUDGED 256
 
+// Events that span less may be one burst of work, and a share of that would be a false 100%.
+#define SHORTEST_OWN_RANGE SECOND
+
 // A processor that logs less than this share of the packet events is not waited for.
 #define LOGGER_SHARE 100
 
@@ -125,7 +128,7 @@ static void find_hangs(struct gpu_silence *silence, struct gpu_executions *execu
     }
 }
 
-static bool ends_in_hang(const struct gpu_silence *silence)
+bool gpu_silence_ends_in_hang(const struct gpu_silence *silence)
 {
     VECTOR_FOR (hang, &silence->hangs) {
         if (!hang->is_overtaken)
@@ -146,6 +149,25 @@ static enum gpu_sign_of_life sign_in(struct gpu_executions *executions, struct s
     return seen.finished >= TELLING_COUNT ? GPU_QUEUE_PACKETS_GO_ON : GPU_NO_SIGN;
 }
 
+// The provider may be switched on later than the others, and off earlier. Presents count as its
+// events, so DMA events that stop alone shorten nothing.
+static void narrow_to_provider(struct gpu_silence *silence, const struct trace_facts *facts)
+{
+    struct coverage own = facts->coverage[DATA_GPU];
+    coverage_add(&own, facts->coverage[DATA_FRAMES]);
+    coverage_add(&own, facts->coverage[DATA_GPU_MEMORY]);
+    coverage_add(&own, facts->coverage[DATA_GPU_CALLS]);
+    struct span span = span_overlap(own.span, silence->recorded);
+    if (span_length(span) < SHORTEST_OWN_RANGE)
+        return;
+    int64_t usual_gap = span_length(own.span) / (int64_t)own.events;
+    if ((span.from - silence->recorded.from) / ODD_GAPS > usual_gap)
+        silence->recorded.from = span.from;
+    if ((silence->recorded.to - span.to) / ODD_GAPS > usual_gap &&
+        !gpu_silence_ends_in_hang(silence))
+        silence->recorded.to = span.to;
+}
+
 void gpu_silence_judge(struct gpu_silence *silence, struct gpu_executions *executions)
 {
     const struct trace *trace = executions->trace;
@@ -154,16 +176,17 @@ void gpu_silence_judge(struct gpu_silence *silence, struct gpu_executions *execu
     if (silence->is_cut)
         silence->recorded =
             span_overlap(silence->recorded, (struct span){0, end_of_first_logger(trace)});
+    find_hangs(silence, executions);
+    narrow_to_provider(silence, &trace->facts);
     const struct coverage *dma = &trace->gpu_packets.dma_events;
     if (dma->events == 0)
         return;
 
-    find_hangs(silence, executions);
     struct span before = {silence->recorded.from, dma->span.from};
     struct span after = {dma->span.to, silence->recorded.to};
     int64_t odd = MAX(MAX(span_length(silence->recorded) / ODD_SHARE, ODD_TIME),
                       span_length(dma->span) / (int64_t)dma->events * ODD_GAPS);
-    if (!ends_in_hang(silence)) {
+    if (!gpu_silence_ends_in_hang(silence)) {
         int64_t run_on = MIN(span_length(after) / 4, RUN_ON_TIME);
         silence->sign = sign_in(executions, (struct span){after.from + run_on, after.to});
     }

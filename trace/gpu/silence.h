@@ -12,7 +12,7 @@ enum gpu_sign_of_life {
 };
 
 struct gpu_silence {
-    struct span recorded; // The time that the recording went on, on every processor that matters.
+    struct span recorded; // The time that the provider was on, on every processor that matters.
     struct span heard;    // The same, less a long silence of the DMA packets at either end.
     bool is_cut;          // `recorded` ends early, since the file does.
     enum gpu_sign_of_life sign;
@@ -21,3 +21,5 @@ struct gpu_silence {
 
 void gpu_silence_judge(struct gpu_silence *silence, struct gpu_executions *executions);
 void gpu_silence_deinit(struct gpu_silence *silence);
+
+bool gpu_silence_ends_in_hang(const struct gpu_silence *silence);
