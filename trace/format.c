@@ -57,7 +57,7 @@ static enum trace_format text_format_of(struct bytes prefix)
 {
     bool goes_on = prefix.size >= TRACE_FORMAT_PREFIX;
     struct error ignored;
-    if (text_skip_byte_order_mark(&prefix, &ignored) != STATUS_OK ||
+    if (prefix.size == 0 || text_skip_byte_order_mark(&prefix, &ignored) != STATUS_OK ||
         memchr(prefix.data, 0, MIN(prefix.size, KIB)))
         return FORMAT_NONE;
     struct evidence evidence = {0};
